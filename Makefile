@@ -1,0 +1,60 @@
+# `make` builds build/idemproxy. The other targets are in make/, one file to a topic.
+
+VERSION := 0.1.0
+
+# SANITIZE=address,undefined or SANITIZE=thread builds into a folder of its own.
+comma := ,
+BUILD ?= build$(if $(SANITIZE),/$(subst $(comma),-,$(SANITIZE)))
+CFLAGS ?= $(if $(SANITIZE),-O1 -g,-O2 -g -flto=auto -fstack-protector-strong -D_FORTIFY_SOURCE=2)
+SANITIZER_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all \
+	-fno-omit-frame-pointer)
+WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
+
+# Expanded late, so that `make deps run` sees what `deps` installed.
+LIBRARIES = libevent_core libevent_extra hiredis openssl sqlite3 libpq inih zlib libsystemd
+LIBRARY_CFLAGS = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags-only-I $(LIBRARIES)))
+LIBRARY_LIBS = $(shell pkg-config --libs $(LIBRARIES)) -pthread -ldl
+
+# Debian 12 ships llhttp as C sources; later systems have a library.
+LLHTTP_SOURCE ?= /usr/share/llhttp
+ifeq ($(shell pkg-config --exists libllhttp 2>/dev/null && echo found),found)
+LIBRARIES += libllhttp
+else
+LLHTTP_CFLAGS := -isystem /usr/share/include/llhttp -DLLHTTP_STRICT_MODE=1
+LLHTTP_OBJECTS := $(addprefix $(BUILD)/llhttp/,api.o http.o llhttp.o)
+endif
+
+SOURCE_FLAGS = -std=c11 -D_GNU_SOURCE -DOPENSSL_API_COMPAT=10101 \
+	-DIDEMPROXY_VERSION='"$(VERSION)"' -Isrc $(LIBRARY_CFLAGS) $(LLHTTP_CFLAGS)
+COMPILE = $(CC) $(SOURCE_FLAGS) $(CPPFLAGS) $(WARNINGS) $(CFLAGS) $(SANITIZER_FLAGS) -MMD -MP
+LINK = $(CC) $(CFLAGS) $(SANITIZER_FLAGS) $(LDFLAGS) -Wl,-z,relro,-z,now
+
+SOURCES := $(sort $(shell find src -name '*.c'))
+MAIN_OBJECT := $(BUILD)/src/daemon/main.o
+OBJECTS := $(filter-out $(MAIN_OBJECT),$(SOURCES:%.c=$(BUILD)/%.o)) $(LLHTTP_OBJECTS)
+ARCHIVE := $(BUILD)/libidemproxy.a
+
+.PHONY: all clean
+.DELETE_ON_ERROR:
+all: $(BUILD)/idemproxy
+
+$(BUILD)/idemproxy: $(MAIN_OBJECT) $(ARCHIVE)
+	$(LINK) -o $@ $^ $(LIBRARY_LIBS)
+
+$(ARCHIVE): $(OBJECTS)
+	$(RM) $@
+	$(AR) rcs $@ $^
+
+$(BUILD)/%.o: %.c
+	@mkdir -p $(@D)
+	$(COMPILE) -c -o $@ $<
+
+$(BUILD)/llhttp/%.o:
+	@mkdir -p $(@D)
+	$(CC) $(LLHTTP_CFLAGS) $(CFLAGS) $(SANITIZER_FLAGS) -c -o $@ $(LLHTTP_SOURCE)/$*.c
+
+clean:
+	$(RM) -r build
+
+include $(sort $(wildcard make/*.mk))
+-include $(SOURCES:%.c=$(BUILD)/%.d)

@@ -1,0 +1,66 @@
+#include "base/arena.h"
+
+#include "base/memory.h"
+
+enum {
+    BLOCK_SIZE = 4000,
+    ALIGNMENT = 8
+};
+
+struct arena_block {
+    struct arena_block *previous;
+    _Alignas(ALIGNMENT) char bytes[];
+};
+
+void arena_init(struct arena *arena, void *memory, size_t size)
+{
+    *arena = (struct arena){.next = memory, .room = size};
+}
+
+static char *add_block(struct arena *arena, size_t size)
+{
+    struct arena_block *block = memory_alloc(sizeof *block + size);
+    block->previous = arena->blocks;
+    arena->blocks = block;
+    return block->bytes;
+}
+
+void *arena_alloc(struct arena *arena, size_t size)
+{
+    size = (size + ALIGNMENT - 1) & ~(size_t)(ALIGNMENT - 1);
+    if (size > arena->room || !arena->next) {
+        if (size > BLOCK_SIZE / 2)
+            return add_block(arena, size);
+        arena->next = add_block(arena, BLOCK_SIZE);
+        arena->room = BLOCK_SIZE;
+    }
+    void *allocated = arena->next;
+    arena->next += size;
+    arena->room -= size;
+    return allocated;
+}
+
+void *arena_zeroed(struct arena *arena, size_t size)
+{
+    return memset(arena_alloc(arena, size), 0, size);
+}
+
+struct slice arena_copy(struct arena *arena, struct slice bytes)
+{
+    char *copy = arena_alloc(arena, bytes.size + 1);
+    if (bytes.size)
+        memcpy(copy, bytes.data, bytes.size);
+    copy[bytes.size] = '\0';
+    return (struct slice){copy, bytes.size};
+}
+
+void arena_free(struct arena *arena)
+{
+    struct arena_block *block = arena->blocks;
+    *arena = (struct arena){0};
+    while (block) {
+        struct arena_block *previous = block->previous;
+        free(block);
+        block = previous;
+    }
+}

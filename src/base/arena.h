@@ -1,0 +1,22 @@
+/* Allocations that are freed together. A zeroed arena is empty and valid. */
+#pragma once
+
+#include "base/slice.h"
+
+struct arena {
+    struct arena_block *blocks;
+    char *next;
+    size_t room;
+};
+
+/* Starts an arena that uses the caller's memory, aligned for a pointer, before any of its own. */
+void arena_init(struct arena *arena, void *memory, size_t size);
+
+/* Aligned for pointers and 64-bit numbers. */
+void *arena_alloc(struct arena *arena, size_t size);
+void *arena_zeroed(struct arena *arena, size_t size);
+
+/* The copy is followed by a NUL, so its `data` also serves as a C string. */
+struct slice arena_copy(struct arena *arena, struct slice bytes);
+
+void arena_free(struct arena *arena);

@@ -1,0 +1,55 @@
+#include "base/buffer.h"
+
+#include "base/memory.h"
+#include "base/text.h"
+
+#include <stdio.h>
+
+enum {
+    SMALLEST_CAPACITY = 512
+};
+
+void buffer_presize(struct buffer *buffer, size_t capacity)
+{
+    if (capacity <= buffer->capacity)
+        return;
+    buffer->data = memory_resize(buffer->data, capacity);
+    buffer->capacity = capacity;
+}
+
+void buffer_grow(struct buffer *buffer, size_t extra)
+{
+    size_t needed = buffer->size + extra;
+    size_t roomy = buffer->capacity ? buffer->capacity + buffer->capacity / 2 : SMALLEST_CAPACITY;
+    buffer_presize(buffer, needed > roomy ? needed : roomy);
+}
+
+void buffer_add_number(struct buffer *buffer, uint64_t number)
+{
+    char digits[TEXT_NUMBER_SIZE];
+    buffer_add(buffer, text_number(number, digits));
+}
+
+void buffer_printf(struct buffer *buffer, const char *format, ...)
+{
+    char *text = NULL;
+    va_list arguments;
+    va_start(arguments, format);
+    int size = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    buffer_add(buffer, (struct slice){memory_check(size < 0 ? NULL : text), (size_t)size});
+    free(text);
+}
+
+void buffer_drop(struct buffer *buffer, size_t size)
+{
+    buffer->size -= size;
+    if (size && buffer->size)
+        memmove(buffer->data, buffer->data + size, buffer->size);
+}
+
+void buffer_free(struct buffer *buffer)
+{
+    free(buffer->data);
+    *buffer = (struct buffer){0};
+}

@@ -1,0 +1,6 @@
+#pragma once
+
+#include <pthread.h>
+
+/* Starts a thread with every signal blocked. `name` shows in top(1); at most 15 bytes. */
+pthread_t thread_start(const char *name, void *(*run)(void *argument), void *argument);

@@ -1,0 +1,47 @@
+/* The HTTP server of one loop, for the proxy and the admin interface alike. */
+#pragma once
+
+#include "base/loop.h"
+#include "front/client.h"
+
+#include <openssl/ssl.h>
+
+struct front_settings {
+    int64_t max_connections; /* for the whole group */
+    int64_t max_header_size;
+    int64_t header_timeout_ms, idle_timeout_ms;
+    SSL_CTX *tls; /* may be NULL without TLS listeners */
+};
+
+/* Fronts that accept from the same sockets, and share `max_connections`. */
+struct front_group {
+    int64_t fronts;
+    _Atomic int64_t connections;
+};
+
+struct front_events {
+    /* `request` is borrowed for the call. The callee replies now, or attaches to the client. */
+    void (*on_request)(void *owner, struct client *client, const struct request *request);
+    /* Optional. The gate refused a request that never reached `on_request`. */
+    void (*on_refused)(void *owner, int status, const char *code);
+    /* Optional. The last connection has closed after front_drain(). */
+    void (*on_drained)(void *owner);
+};
+
+struct front;
+
+struct front *front_new(struct loop *loop, struct front_group *group,
+                        const struct front_settings *settings, const struct front_events *events,
+                        void *owner);
+
+/* Copies the settings and takes a reference to the TLS context. */
+void front_configure(struct front *front, const struct front_settings *settings);
+
+/* Accepts from `fd`, which stays the caller's. */
+void front_listen(struct front *front, int fd, bool tls);
+
+/* Stops accepting, closes idle connections and tunnels, and closes the others after their reply. */
+void front_drain(struct front *front);
+
+/* Closes whatever is left, which its owners hear as `on_gone`. */
+void front_free(struct front *front);

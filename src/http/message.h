@@ -1,0 +1,48 @@
+/* The one form in which requests and answers pass between the layers. */
+#pragma once
+
+#include "http/headers.h"
+#include "net/cidr.h"
+
+enum {
+    LENGTH_UNKNOWN = -1
+};
+
+struct peer {
+    struct ip ip;
+    char address[46]; /* "unix" on a unix socket */
+    bool tls;
+    bool has_certificate;
+    uint8_t certificate_digest[32]; /* SHA-256 of the verified client certificate */
+};
+
+struct request {
+    struct slice method;
+    struct slice target; /* byte for byte */
+    struct slice path;   /* as sent, without scheme, authority or query */
+    struct slice query;  /* without the question mark */
+    /* Host, with any port. An absolute target's authority overrules it. Empty if neither came. */
+    struct slice authority;
+    struct headers headers; /* without Connection, Expect and the framing lines */
+    struct slice upgrade;   /* the protocols that the client asks to switch to */
+    int64_t length;         /* of the body; LENGTH_UNKNOWN if it is chunked */
+    bool has_framing;       /* a Content-Length or Transfer-Encoding came */
+    struct peer peer;
+};
+
+struct response {
+    int status;
+    struct slice reason; /* empty for the usual phrase */
+    struct headers headers;
+    int64_t length; /* as declared, even where no body follows; or LENGTH_UNKNOWN */
+};
+
+void request_copy(struct request *copy, const struct request *request, struct arena *arena);
+
+/* The authority without its port or a final dot, in the case it came in. */
+struct slice request_host_name(const struct request *request);
+
+static inline bool status_allows_body(int status)
+{
+    return status >= 200 && status != 204 && status != 304;
+}

@@ -1,0 +1,7 @@
+#pragma once
+
+#include "base/arena.h"
+
+/* Decodes the escapes of unreserved characters, upper-cases the others, and removes dot segments
+ * and repeated or trailing slashes. Returns `path` itself when it is already in that form. */
+struct slice path_normalize(struct slice path, struct arena *arena);

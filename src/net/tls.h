@@ -1,0 +1,19 @@
+/* OpenSSL contexts, TLS 1.2 and later. Release them with SSL_CTX_free(). */
+#pragma once
+
+#include "base/error.h"
+
+#include <openssl/ssl.h>
+
+/* With `client_ca_file`, which may be NULL, clients must show a certificate that it vouches for. */
+SSL_CTX *tls_server_context(const char *cert_file, const char *key_file, const char *client_ca_file,
+                            struct error *error);
+
+/* Trusts `ca_file`, or the system's authorities if that is NULL. */
+SSL_CTX *tls_client_context(const char *ca_file, struct error *error);
+
+/* A client that sends `host` as SNI and accepts only a certificate for it. */
+SSL *tls_client_new(SSL_CTX *context, const char *host);
+
+/* Why the last call on `ssl` failed, as a static string. Empties OpenSSL's error queue. */
+const char *tls_failure(const SSL *ssl);

@@ -1,0 +1,124 @@
+/* A store keeps opaque values under ids until they expire, by its own clock. It knows nothing
+ * about idempotency. */
+#pragma once
+
+#include "base/loop.h"
+#include "base/slice.h"
+
+enum {
+    STORE_ID_SIZE = 16
+};
+
+struct store_id {
+    uint8_t bytes[STORE_ID_SIZE];
+};
+
+enum {
+    STORE_REPLICAS_AUTO = -1
+};
+
+/* [store]. Unset strings are NULL. store_open() copies what it keeps. */
+struct store_settings {
+    const char *url; /* any path in it is absolute */
+    const char *password, *sentinel_password;
+    const char *ca_file;
+    const char *prefix;
+    int64_t timeout_ms;
+    int64_t max_size; /* 0 for the store's default */
+    int64_t replicas;
+    bool allow_eviction;
+    bool create_schema;
+};
+
+enum store_verb {
+    /* Writes `value` if the id is free: APPLIED. Otherwise FOUND, also when the store is full. */
+    STORE_INSERT,
+    /* Writes `value` if the current value starts with `expected`, or if the id is free and
+     * `or_absent` is set: APPLIED. Otherwise FOUND or ABSENT. */
+    STORE_SWAP,
+    /* Removes a value that starts with `expected`: APPLIED. Otherwise FOUND or ABSENT. */
+    STORE_DELETE,
+    /* FOUND or ABSENT. */
+    STORE_GET,
+    /* One page of the live values: APPLIED. A value that lives through the whole scan appears at
+     * least once. */
+    STORE_SCAN
+};
+
+enum store_result {
+    STORE_APPLIED, /* and as durable as this store gets */
+    STORE_FOUND,   /* nothing changed; see `current` */
+    STORE_ABSENT,  /* nothing changed */
+    STORE_FAILED,  /* nothing changed, and this operation never will change anything */
+    STORE_UNKNOWN  /* a write that may have been applied, or may yet be */
+};
+
+enum {
+    STORE_LIFETIME_UNTOLD = -1,
+    STORE_CURSOR_SIZE = 64,
+    STORE_SCAN_VALUE_SIZE = 2048
+};
+
+struct store_entry {
+    struct store_id id;
+    struct slice value; /* a scan may cut it to STORE_SCAN_VALUE_SIZE */
+    /* Read together with the value. Only GET and SCAN have to tell. */
+    int64_t remaining_ms;
+};
+
+/* Printable text that only the store understands. Empty at a scan's start, and at its end. */
+struct store_cursor {
+    char text[STORE_CURSOR_SIZE];
+};
+
+/* Everything in a reply is borrowed for the length of the callback. */
+struct store_reply {
+    enum store_result result;
+    struct store_entry current;
+    const char *failure; /* for FAILED and UNKNOWN; free of secrets */
+
+    const struct store_entry *page; /* may be empty before the end */
+    size_t page_size;
+    struct store_cursor next;
+};
+
+/* The caller owns the operation and the bytes it points to, and leaves both alone until `on_done`.
+ * From then on the store touches neither, even if it gave up on a write that is still under way. */
+struct store_op {
+    enum store_verb verb;
+    struct store_id id;
+    struct slice expected, value;
+    int64_t ttl_ms;
+    bool or_absent;
+    const struct store_cursor *cursor;
+    /* Comes exactly once, on the session's loop, never inline, within the store's timeout. It may
+     * submit again or free the operation. */
+    void (*on_done)(struct store_op *op, const struct store_reply *reply);
+
+    /* The store's own. */
+    struct store_session *session;
+    int64_t started_us;
+    struct list link;
+};
+
+/* Shared by all threads. */
+struct store;
+/* One loop's way to the store. */
+struct store_session;
+
+/* Checks the URL and what goes with it, without touching the store. */
+bool store_check(const struct store_settings *settings, struct error *error);
+
+/* Succeeds while a server is down; sessions keep trying. */
+struct store *store_open(const struct store_settings *settings, struct error *error);
+
+/* After the last session has ended. */
+void store_close(struct store *store);
+
+struct store_session *store_session_new(struct store *store, struct loop *loop);
+
+/* Operations that are still under way complete first, from inside this call, as FAILED or
+ * UNKNOWN; their callbacks must not submit more. */
+void store_session_free(struct store_session *session);
+
+void store_submit(struct store_session *session, struct store_op *op);

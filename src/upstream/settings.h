@@ -1,0 +1,15 @@
+#pragma once
+
+#include "net/address.h"
+
+#include <openssl/ssl.h>
+
+/* [upstream] or [upstream NAME]. */
+struct upstream_settings {
+    const char *name; /* "" for the unnamed one */
+    struct endpoints endpoints;
+    SSL_CTX *tls;            /* NULL unless an endpoint needs it */
+    const char *host_header; /* NULL to pass on the client's */
+    int64_t max_connections; /* 0 for no limit */
+    int64_t connect_timeout_ms, timeout_ms, late_timeout_ms, idle_timeout_ms;
+};

@@ -1,0 +1,26 @@
+#include "unit.h"
+
+#include <signal.h>
+#include <stdlib.h>
+
+uint32_t unit_random(uint64_t *state, uint32_t bound)
+{
+    *state = *state * 6364136223846793005U + 1442695040888963407U;
+    return (uint32_t)(((*state >> 32) * bound) >> 32);
+}
+
+void assert_slice(struct slice actual, const char *expected)
+{
+    ck_assert_msg(slice_equal(actual, slice_of(expected)), "\"%.*s\" is not \"%s\"",
+                  SLICE_ARGS(actual), expected);
+}
+
+int main(void)
+{
+    signal(SIGPIPE, SIG_IGN);
+    SRunner *runner = srunner_create(unit_suite());
+    srunner_run_all(runner, CK_ENV);
+    int failures = srunner_ntests_failed(runner);
+    srunner_free(runner);
+    return failures ? EXIT_FAILURE : EXIT_SUCCESS;
+}

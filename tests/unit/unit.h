@@ -1,0 +1,14 @@
+/* What every unit test program shares. Each defines unit_suite(); main() is in unit.c. */
+#pragma once
+
+#include "base/slice.h"
+
+#include <check.h>
+#include <stdint.h>
+
+Suite *unit_suite(void);
+
+/* A seeded generator, so that a failing property test fails again. Returns [0, bound). */
+uint32_t unit_random(uint64_t *state, uint32_t bound);
+
+void assert_slice(struct slice actual, const char *expected);
