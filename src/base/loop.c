@@ -59,6 +59,7 @@ struct loop *loop_new(struct error *error)
 
     struct loop *loop = memory_zeroed(sizeof *loop);
     loop->base = base;
+    loop->scratch = memory_alloc(LOOP_SCRATCH_SIZE);
     list_init(&loop->deferred);
     list_init(&loop->mailbox);
     pthread_mutex_init(&loop->mailbox_lock, NULL);
@@ -91,6 +92,7 @@ void loop_free(struct loop *loop)
     event_base_free(loop->base);
     close(bell);
     pthread_mutex_destroy(&loop->mailbox_lock);
+    free(loop->scratch);
     free(loop);
 }
 

@@ -13,9 +13,14 @@ struct task {
     void (*run)(struct task *task);
 };
 
+enum {
+    LOOP_SCRATCH_SIZE = 128 * 1024
+};
+
 struct loop {
     struct event_base *base;
-    size_t jobs; /* handed to other threads and not yet back; loop_free() waits for them */
+    char *scratch; /* where connections read to; good until the current event returns */
+    size_t jobs;   /* handed to other threads and not yet back; loop_free() waits for them */
 
     struct list deferred;
     struct event *deferred_event;

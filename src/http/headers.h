@@ -36,6 +36,7 @@ enum header_kind {
 struct header {
     struct slice name, value; /* the value is trimmed */
     enum header_kind kind;
+    bool is_for_this_hop; /* named in Connection */
 };
 
 /* Zeroed, it is empty. The array lives in an arena; names and values are borrowed. */
@@ -51,6 +52,11 @@ static inline bool header_is_hop_by_hop(enum header_kind kind)
     return kind >= HEADER_CONNECTION;
 }
 
+static inline bool header_is_forwarded(const struct header *line)
+{
+    return !header_is_hop_by_hop(line->kind) && !line->is_for_this_hop;
+}
+
 void headers_append(struct headers *headers, struct arena *arena, struct header line);
 void headers_add(struct headers *headers, struct arena *arena, struct slice name,
                  struct slice value);
@@ -61,8 +67,8 @@ const struct header *headers_find(const struct headers *headers, enum header_kin
 /* Whether `token` is in the comma-separated list of any such line, ignoring case. */
 bool headers_have_token(const struct headers *headers, enum header_kind kind, struct slice token);
 
-/* Marks the lines that `Connection` names as hop-by-hop. */
-void headers_mark_hop_by_hop(struct headers *headers);
+/* Marks the lines that a Connection line in `framing` names. False if it names absurdly many. */
+bool headers_mark_hop_by_hop(struct headers *headers, const struct headers *framing);
 
 /* The media type of the first Content-Type, without parameters and in the case it came in. */
 struct slice headers_media_type(const struct headers *headers);

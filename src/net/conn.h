@@ -34,6 +34,7 @@ struct conn {
     SSL *ssl;
     const char *failure; /* static text; once it is set, output is discarded */
     uint64_t bytes_sent; /* handed to the kernel or to TLS */
+    uint64_t sends;      /* unchanged means that not one byte can have left */
     bool handshaking;
     bool peer_finished; /* the last input has been read, though perhaps not yet offered */
 
@@ -45,7 +46,7 @@ struct conn {
     size_t output_offset;
     struct share share;
     bool paused, reading, blocked, closed;
-    bool input_is_fresh, finish_wanted, end_reported, failure_reported;
+    bool input_is_fresh, drain_is_news, finish_wanted, end_reported, failure_reported;
 };
 
 /* Takes over `fd`, and `ssl` unless that is NULL. */
@@ -77,6 +78,9 @@ bool conn_is_quiet(struct conn *conn);
 
 /* Asks the kernel whether the peer has reset the connection, which a finished input cannot show. */
 bool conn_was_reset(struct conn *conn);
+
+/* A number that changes as long as the peer takes output, however slowly. */
+uint64_t conn_progress(const struct conn *conn);
 
 /* Drops the backlog and frees the connection. No callback follows. */
 void conn_close(struct conn *conn);

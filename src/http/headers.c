@@ -1,0 +1,163 @@
+#include "http/headers.h"
+
+#include "base/memory.h"
+
+static const struct {
+    struct slice name;
+    enum header_kind kind;
+} known_names[] = {
+    {SLICE_INIT("host"), HEADER_HOST},
+    {SLICE_INIT("date"), HEADER_DATE},
+    {SLICE_INIT("content-type"), HEADER_CONTENT_TYPE},
+    {SLICE_INIT("content-length"), HEADER_CONTENT_LENGTH},
+    {SLICE_INIT("connection"), HEADER_CONNECTION},
+    {SLICE_INIT("authorization"), HEADER_AUTHORIZATION},
+    {SLICE_INIT("accept-encoding"), HEADER_ACCEPT_ENCODING},
+    {SLICE_INIT("content-encoding"), HEADER_CONTENT_ENCODING},
+    {SLICE_INIT("cookie"), HEADER_COOKIE},
+    {SLICE_INIT("expect"), HEADER_EXPECT},
+    {SLICE_INIT("forwarded"), HEADER_FORWARDED},
+    {SLICE_INIT("http2-settings"), HEADER_OTHER_HOP_BY_HOP},
+    {SLICE_INIT("idempotency-record"), HEADER_IDEMPOTENCY_RECORD},
+    {SLICE_INIT("idempotency-replayed"), HEADER_IDEMPOTENCY_STATUS},
+    {SLICE_INIT("idempotency-status"), HEADER_IDEMPOTENCY_STATUS},
+    {SLICE_INIT("idempotent-replayed"), HEADER_IDEMPOTENCY_STATUS},
+    {SLICE_INIT("keep-alive"), HEADER_OTHER_HOP_BY_HOP},
+    {SLICE_INIT("origin"), HEADER_ORIGIN},
+    {SLICE_INIT("proxy-authenticate"), HEADER_OTHER_HOP_BY_HOP},
+    {SLICE_INIT("proxy-authorization"), HEADER_OTHER_HOP_BY_HOP},
+    {SLICE_INIT("proxy-connection"), HEADER_OTHER_HOP_BY_HOP},
+    {SLICE_INIT("set-cookie"), HEADER_SET_COOKIE},
+    {SLICE_INIT("te"), HEADER_OTHER_HOP_BY_HOP},
+    {SLICE_INIT("trailer"), HEADER_OTHER_HOP_BY_HOP},
+    {SLICE_INIT("transfer-encoding"), HEADER_TRANSFER_ENCODING},
+    {SLICE_INIT("upgrade"), HEADER_UPGRADE},
+    {SLICE_INIT("x-forwarded-for"), HEADER_X_FORWARDED_FOR},
+    {SLICE_INIT("x-forwarded-host"), HEADER_X_FORWARDED_HOST},
+    {SLICE_INIT("x-forwarded-proto"), HEADER_X_FORWARDED_PROTO},
+    {SLICE_INIT("x-request-id"), HEADER_X_REQUEST_ID},
+};
+
+enum header_kind header_kind_of(struct slice name)
+{
+    const struct slice forwarded = SLICE("x-forwarded-");
+    /* Unrolled, the table becomes a few comparisons of the length. */
+#pragma GCC unroll 32
+    for (size_t i = 0; i < COUNT_OF(known_names); i++)
+        if (slice_equal_nocase(name, known_names[i].name))
+            return known_names[i].kind;
+    return slice_equal_nocase(slice_first(name, forwarded.size), forwarded)
+               ? HEADER_X_FORWARDED_OTHER
+               : HEADER_OTHER;
+}
+
+void headers_append(struct headers *headers, struct arena *arena, struct header line)
+{
+    if (headers->count == headers->capacity) {
+        headers->capacity = headers->capacity ? 2 * headers->capacity : 12;
+        struct header *lines = arena_alloc(arena, headers->capacity * sizeof *lines);
+        if (headers->count)
+            memcpy(lines, headers->lines, headers->count * sizeof *lines);
+        headers->lines = lines;
+    }
+    headers->lines[headers->count++] = line;
+}
+
+void headers_add(struct headers *headers, struct arena *arena, struct slice name,
+                 struct slice value)
+{
+    headers_append(headers, arena,
+                   (struct header){.name = name, .value = value, .kind = header_kind_of(name)});
+}
+
+const struct header *headers_find(const struct headers *headers, enum header_kind kind)
+{
+    for (size_t i = 0; i < headers->count; i++)
+        if (headers->lines[i].kind == kind)
+            return &headers->lines[i];
+    return NULL;
+}
+
+bool headers_have_token(const struct headers *headers, enum header_kind kind, struct slice token)
+{
+    for (size_t i = 0; i < headers->count; i++) {
+        if (headers->lines[i].kind != kind)
+            continue;
+        for (struct slice list = headers->lines[i].value, item; slice_next_item(&list, &item);)
+            if (slice_equal_nocase(item, token))
+                return true;
+    }
+    return false;
+}
+
+bool headers_mark_hop_by_hop(struct headers *headers, const struct headers *framing)
+{
+    enum {
+        MAX_OPTIONS = 32
+    }; /* each one costs a pass over the lines */
+    size_t options = 0;
+
+    for (size_t i = 0; i < framing->count; i++) {
+        if (framing->lines[i].kind != HEADER_CONNECTION)
+            continue;
+        for (struct slice list = framing->lines[i].value, name; slice_next_item(&list, &name);) {
+            if (++options > MAX_OPTIONS)
+                return false;
+            for (size_t j = 0; j < headers->count; j++) {
+                struct header *line = &headers->lines[j];
+                line->is_for_this_hop |= slice_equal_nocase(line->name, name);
+            }
+        }
+    }
+    return true;
+}
+
+struct slice headers_media_type(const struct headers *headers)
+{
+    const struct header *line = headers_find(headers, HEADER_CONTENT_TYPE);
+    struct slice value = line ? line->value : SLICE("");
+    return slice_trim(slice_cut(&value, ';'));
+}
+
+struct headers headers_copy(const struct headers *headers, struct arena *arena)
+{
+    enum {
+        SPARE_LINES = 2
+    }; /* for the status headers, which usually follow */
+    struct headers copy = {.count = headers->count, .capacity = headers->count + SPARE_LINES};
+    copy.lines = arena_alloc(arena, copy.capacity * sizeof *copy.lines);
+    for (size_t i = 0; i < copy.count; i++) {
+        copy.lines[i] = headers->lines[i];
+        copy.lines[i].name = arena_copy(arena, headers->lines[i].name);
+        copy.lines[i].value = arena_copy(arena, headers->lines[i].value);
+    }
+    return copy;
+}
+
+void header_write(struct buffer *out, struct slice name, struct slice value)
+{
+    buffer_add(out, name);
+    buffer_add(out, SLICE(": "));
+    buffer_add(out, value);
+    buffer_add(out, SLICE("\r\n"));
+}
+
+bool http_is_token(struct slice text)
+{
+    for (size_t i = 0; i < text.size; i++) {
+        char c = ascii_lower(text.data[i]);
+        if ((c < 'a' || c > 'z') && (c < '0' || c > '9') && (!c || !strchr("!#$%&'*+-.^_`|~", c)))
+            return false;
+    }
+    return text.size > 0;
+}
+
+bool http_is_field_value(struct slice text)
+{
+    for (size_t i = 0; i < text.size; i++) {
+        uint8_t byte = (uint8_t)text.data[i];
+        if ((byte < ' ' && byte != '\t') || byte == 0x7f)
+            return false;
+    }
+    return true;
+}

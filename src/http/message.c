@@ -1,0 +1,24 @@
+#include "http/message.h"
+
+void request_copy(struct request *copy, const struct request *request, struct arena *arena)
+{
+    *copy = *request;
+    copy->method = arena_copy(arena, request->method);
+    copy->target = arena_copy(arena, request->target);
+    copy->path = arena_copy(arena, request->path);
+    copy->query = arena_copy(arena, request->query);
+    copy->authority = arena_copy(arena, request->authority);
+    copy->upgrade = arena_copy(arena, request->upgrade);
+    copy->headers = headers_copy(&request->headers, arena);
+}
+
+struct slice request_host_name(const struct request *request)
+{
+    struct slice rest = request->authority;
+    if (slice_starts_with(rest, SLICE("[")))
+        return slice_first(request->authority, slice_cut(&rest, ']').size + 1);
+    struct slice name = slice_cut(&rest, ':');
+    if (name.size && name.data[name.size - 1] == '.')
+        name.size--;
+    return name;
+}

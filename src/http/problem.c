@@ -1,0 +1,38 @@
+#include "http/problem.h"
+
+#include "base/text.h"
+
+static void add_member(struct buffer *body, const char *opening, const char *value)
+{
+    buffer_add(body, slice_of(opening));
+    text_add_json_string(body, slice_of(value));
+}
+
+void problem_render(const struct problem *problem, struct response *response, struct buffer *body,
+                    struct arena *arena)
+{
+    *response = (struct response){.status = problem->status};
+    headers_add(&response->headers, arena, SLICE("Content-Type"),
+                SLICE("application/problem+json"));
+    headers_add(&response->headers, arena, SLICE("Cache-Control"), SLICE("no-store"));
+    if (problem->status == 409 || problem->status == 503)
+        headers_add(&response->headers, arena, SLICE("Retry-After"), SLICE("1"));
+
+    buffer_add(body, SLICE("{\"type\":\"urn:idemproxy:problem:"));
+    buffer_add(body, slice_of(problem->code));
+    add_member(body, "\",\"title\":", problem->title);
+    buffer_add(body, SLICE(",\"status\":"));
+    buffer_add_number(body, (uint64_t)problem->status);
+    add_member(body, ",\"detail\":", problem->detail);
+    add_member(body, ",\"code\":", problem->code);
+    if (problem->original_status) {
+        buffer_add(body, SLICE(",\"original_status\":"));
+        buffer_add_number(body, (uint64_t)problem->original_status);
+    }
+    /* Stripe's clients take a body without `error` for a success. */
+    add_member(body,
+               ",\"error\":{\"type\":", problem->status < 500 ? "idempotency_error" : "api_error");
+    add_member(body, ",\"code\":", problem->code);
+    add_member(body, ",\"message\":", problem->detail);
+    buffer_add(body, SLICE("}}\n"));
+}

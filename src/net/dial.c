@@ -1,0 +1,189 @@
+#include "net/dial.h"
+
+#include "base/clock.h"
+#include "base/timer.h"
+#include "net/resolver.h"
+#include "net/tls.h"
+
+#include <errno.h>
+#include <netinet/tcp.h>
+#include <unistd.h>
+
+struct dial {
+    struct loop *loop;
+    struct dial_request request; /* holds references to its TLS context and session */
+    int64_t deadline_ms;
+    struct timer timer;
+    struct task start;
+
+    struct lookup lookup;
+    bool resolving,
+        abandoned; /* a lookup cannot be cancelled, so the dial may have to outstay it */
+    size_t tried;
+
+    int fd; /* while connecting */
+    struct event connected;
+    struct conn *conn; /* while shaking hands */
+};
+
+static void try_next_address(struct dial *dial, const char *last_failure);
+
+static void drop_socket(struct dial *dial)
+{
+    if (dial->fd >= 0) {
+        event_del(&dial->connected);
+        close(dial->fd);
+        dial->fd = -1;
+    }
+    if (dial->conn)
+        conn_close(dial->conn);
+    dial->conn = NULL;
+}
+
+void dial_cancel(struct dial *dial)
+{
+    drop_socket(dial);
+    timer_stop(&dial->timer);
+    task_cancel(&dial->start);
+    SSL_CTX_free(dial->request.tls);
+    SSL_SESSION_free(dial->request.session);
+    dial->abandoned = true;
+    if (!dial->resolving)
+        free(dial);
+}
+
+static void finish(struct dial *dial, const char *failure)
+{
+    struct dial_request request = dial->request;
+    struct conn *conn = dial->conn;
+    dial->conn = NULL;
+    dial_cancel(dial);
+    request.on_done(request.owner, conn, failure);
+}
+
+static void on_handshake_done(void *dial)
+{
+    finish(dial, NULL);
+}
+
+static void on_handshake_failed(void *owner)
+{
+    struct dial *dial = owner;
+    try_next_address(dial, dial->conn->failure ? dial->conn->failure : "closed by the peer");
+}
+
+static size_t on_early_data(void *owner, struct slice input)
+{
+    (void)owner, (void)input;
+    return 0;
+}
+
+static const struct conn_events handshake_events = {
+    .on_data = on_early_data, .on_end = on_handshake_failed, .on_drained = on_handshake_done};
+
+static void on_connected(evutil_socket_t fd, short what, void *argument)
+{
+    (void)what;
+    struct dial *dial = argument;
+    int failure = 0;
+    getsockopt(fd, SOL_SOCKET, SO_ERROR, &failure, &(socklen_t){sizeof failure});
+    if (failure) {
+        try_next_address(dial, strerror(failure));
+        return;
+    }
+
+    const struct endpoint *endpoint = &dial->lookup.endpoint;
+    SSL *ssl = endpoint->tls ? tls_client_new(dial->request.tls, endpoint->name) : NULL;
+    if (ssl && dial->request.session)
+        SSL_set_session(ssl, dial->request.session);
+    dial->fd = -1;
+    dial->conn = conn_new(dial->loop, fd, ssl);
+    if (ssl)
+        conn_attach(dial->conn, &handshake_events, dial);
+    else
+        finish(dial, NULL);
+}
+
+static bool start_connecting(struct dial *dial, const struct address *address)
+{
+    dial->fd = socket(address->any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (dial->fd < 0)
+        return false;
+    event_assign(&dial->connected, dial->loop->base, dial->fd, EV_WRITE, on_connected, dial);
+    if (address->any.sa_family != AF_UNIX)
+        setsockopt(dial->fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    if (connect(dial->fd, &address->any, address->size) != 0 && errno != EINPROGRESS)
+        return false;
+    event_add(&dial->connected, NULL);
+    return true;
+}
+
+static void try_next_address(struct dial *dial, const char *last_failure)
+{
+    static _Thread_local size_t turn; /* spreads connections over a name's addresses */
+    struct resolution *resolution = &dial->lookup.resolution;
+
+    for (drop_socket(dial); dial->tried < resolution->count; drop_socket(dial)) {
+        size_t untried = resolution->count - dial->tried;
+        int64_t left_ms = dial->deadline_ms - clock_ms();
+        if (left_ms <= 0)
+            break;
+        struct address *chosen = &resolution->addresses[(dial->tried++ ? 0 : turn++) % untried];
+        struct address address = *chosen;
+        *chosen = resolution->addresses[untried - 1];
+        /* An address that swallows packets must leave time for the others. */
+        timer_set(&dial->timer, left_ms / (int64_t)untried);
+        if (start_connecting(dial, &address))
+            return;
+        last_failure = strerror(errno);
+    }
+    finish(dial, last_failure ? last_failure : strerror(ETIMEDOUT));
+}
+
+static void on_timeout(struct timer *timer)
+{
+    struct dial *dial = CONTAINER_OF(timer, struct dial, timer);
+    if (dial->resolving)
+        finish(dial, "the name look-up timed out");
+    else
+        try_next_address(dial, strerror(ETIMEDOUT));
+}
+
+static void on_resolved(struct job *job)
+{
+    struct dial *dial = CONTAINER_OF(job, struct dial, lookup.job);
+    dial->resolving = false;
+    if (dial->abandoned)
+        free(dial);
+    else
+        try_next_address(dial, dial->lookup.resolution.failure);
+}
+
+static void on_start(struct task *task)
+{
+    struct dial *dial = CONTAINER_OF(task, struct dial, start);
+    dial->lookup.job.finish = on_resolved;
+    dial->resolving = !resolver_start(dial->loop, &dial->lookup);
+    if (!dial->resolving)
+        on_resolved(&dial->lookup.job);
+}
+
+struct dial *dial_start(struct loop *loop, const struct dial_request *request)
+{
+    struct dial *dial = memory_zeroed(sizeof *dial);
+    dial->loop = loop;
+    dial->request = *request;
+    dial->lookup.endpoint = *request->endpoint;
+    dial->fd = -1;
+    if (request->tls)
+        SSL_CTX_up_ref(request->tls);
+    if (request->session)
+        SSL_SESSION_up_ref(request->session);
+
+    dial->deadline_ms = clock_ms() + request->timeout_ms;
+    timer_init(&dial->timer, loop, on_timeout);
+    timer_set(&dial->timer, request->timeout_ms);
+    dial->start.run = on_start;
+    loop_defer(loop, &dial->start);
+    return dial;
+}

@@ -1,0 +1,95 @@
+#include "net/resolver.h"
+
+#include "base/clock.h"
+
+#include <netdb.h>
+#include <stdio.h>
+
+enum {
+    FRESH_MS = 1000,
+    CACHE_SIZE = 32
+};
+
+struct entry {
+    struct endpoint endpoint;
+    struct resolution resolution;
+    int64_t fresh_until_ms;
+};
+
+CREW(resolvers, "resolver", 8);
+
+static pthread_mutex_t cache_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct entry cache[CACHE_SIZE];
+
+/* The endpoint's entry, or else the stalest. */
+static struct entry *entry_for(const struct endpoint *endpoint)
+{
+    struct entry *stalest = cache;
+    for (struct entry *entry = cache; entry < cache + CACHE_SIZE; entry++) {
+        if (endpoint_equal(&entry->endpoint, endpoint))
+            return entry;
+        if (entry->fresh_until_ms < stalest->fresh_until_ms)
+            stalest = entry;
+    }
+    return stalest;
+}
+
+static bool answer_at_once(const struct endpoint *endpoint, struct resolution *resolution)
+{
+    resolution->failure = NULL;
+    resolution->count = address_from_endpoint(resolution->addresses, endpoint);
+    if (resolution->count)
+        return true;
+
+    pthread_mutex_lock(&cache_lock);
+    const struct entry *entry = entry_for(endpoint);
+    bool fresh = endpoint_equal(&entry->endpoint, endpoint) && entry->fresh_until_ms > clock_ms();
+    if (fresh)
+        *resolution = entry->resolution;
+    pthread_mutex_unlock(&cache_lock);
+    return fresh;
+}
+
+static void ask_system(const struct endpoint *endpoint, struct resolution *resolution)
+{
+    char port[sizeof "65535"];
+    snprintf(port, sizeof port, "%u", endpoint->port);
+    struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV}, *first;
+    int status = getaddrinfo(endpoint->name, port, &hints, &first);
+    if (status != 0) {
+        resolution->failure = gai_strerror(status);
+        return;
+    }
+    for (const struct addrinfo *each = first; each && resolution->count < RESOLVER_MAX_ADDRESSES;
+         each = each->ai_next) {
+        struct address *address = &resolution->addresses[resolution->count++];
+        memcpy(address, each->ai_addr, each->ai_addrlen);
+        address->size = each->ai_addrlen;
+    }
+    freeaddrinfo(first);
+}
+
+void resolver_wait(const struct endpoint *endpoint, struct resolution *resolution)
+{
+    if (answer_at_once(endpoint, resolution))
+        return;
+    ask_system(endpoint, resolution);
+    pthread_mutex_lock(&cache_lock);
+    *entry_for(endpoint) = (struct entry){*endpoint, *resolution, clock_ms() + FRESH_MS};
+    pthread_mutex_unlock(&cache_lock);
+}
+
+static void look_up(struct job *job)
+{
+    struct lookup *lookup = CONTAINER_OF(job, struct lookup, job);
+    resolver_wait(&lookup->endpoint, &lookup->resolution);
+}
+
+bool resolver_start(struct loop *loop, struct lookup *lookup)
+{
+    if (answer_at_once(&lookup->endpoint, &lookup->resolution))
+        return true;
+    lookup->job.work = look_up;
+    crew_run(&resolvers, loop, &lookup->job);
+    return false;
+}

@@ -1,0 +1,95 @@
+#include "net/tls.h"
+
+#include "base/memory.h"
+
+#include <errno.h>
+#include <openssl/err.h>
+#include <openssl/x509v3.h>
+#include <string.h>
+
+static const char *take_queued_reason(void)
+{
+    unsigned long code = ERR_peek_error();
+    ERR_clear_error();
+    if (ERR_SYSTEM_ERROR(code))
+        return strerror(ERR_GET_REASON(code));
+    return code ? ERR_reason_error_string(code) : NULL;
+}
+
+const char *tls_failure(const SSL *ssl)
+{
+    int system_error = errno;
+    const char *reason = take_queued_reason();
+    long verdict = SSL_get_verify_result(ssl);
+    if (verdict != X509_V_OK)
+        return X509_verify_cert_error_string(verdict);
+    if (reason)
+        return reason;
+    return system_error ? strerror(system_error) : "the peer closed the TLS connection";
+}
+
+static SSL_CTX *fail(SSL_CTX *context, const char *what, const char *file, struct error *error)
+{
+    const char *reason = take_queued_reason();
+    error_set(error, "cannot load the %s from %s: %s", what, file, reason ? reason : "not valid");
+    SSL_CTX_free(context);
+    return NULL;
+}
+
+static SSL_CTX *new_context(const SSL_METHOD *method)
+{
+    SSL_CTX *context = memory_check(SSL_CTX_new(method));
+    SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
+    SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION);
+    SSL_CTX_set_mode(context, SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER |
+                                  SSL_MODE_RELEASE_BUFFERS);
+    SSL_CTX_set_read_ahead(context, 1);
+    /* An encrypted key must fail, not ask for its passphrase on a terminal. */
+    SSL_CTX_set_default_passwd_cb_userdata(context, "");
+    return context;
+}
+
+SSL_CTX *tls_server_context(const char *cert_file, const char *key_file, const char *client_ca_file,
+                            struct error *error)
+{
+    static const unsigned char session_context[] = "idemproxy";
+    SSL_CTX *context = new_context(TLS_server_method());
+    /* Requests carry their own length, so a client's bare half-close cuts nothing short. */
+    SSL_CTX_set_options(context, SSL_OP_IGNORE_UNEXPECTED_EOF);
+    SSL_CTX_set_session_id_context(context, session_context, sizeof session_context);
+
+    if (!SSL_CTX_use_certificate_chain_file(context, cert_file))
+        return fail(context, "certificate", cert_file, error);
+    if (!SSL_CTX_use_PrivateKey_file(context, key_file, SSL_FILETYPE_PEM) ||
+        !SSL_CTX_check_private_key(context))
+        return fail(context, "certificate's private key", key_file, error);
+    if (client_ca_file) {
+        if (!SSL_CTX_load_verify_file(context, client_ca_file))
+            return fail(context, "authorities", client_ca_file, error);
+        SSL_CTX_set_client_CA_list(context, SSL_load_client_CA_file(client_ca_file));
+        SSL_CTX_set_verify(context, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, NULL);
+    }
+    return context;
+}
+
+SSL_CTX *tls_client_context(const char *ca_file, struct error *error)
+{
+    SSL_CTX *context = new_context(TLS_client_method());
+    SSL_CTX_set_verify(context, SSL_VERIFY_PEER, NULL);
+    if (ca_file ? !SSL_CTX_load_verify_file(context, ca_file)
+                : !SSL_CTX_set_default_verify_paths(context))
+        return fail(context, "authorities", ca_file ? ca_file : "the system", error);
+    return context;
+}
+
+SSL *tls_client_new(SSL_CTX *context, const char *host)
+{
+    SSL *ssl = memory_check(SSL_new(context));
+    SSL_set_connect_state(ssl);
+    SSL_set_hostflags(ssl, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
+    /* SNI is for names only. */
+    if (!X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(ssl), host))
+        memory_check(SSL_set1_host(ssl, host) && SSL_set_tlsext_host_name(ssl, host) ? ssl : NULL);
+    ERR_clear_error();
+    return ssl;
+}
