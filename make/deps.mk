@@ -1,0 +1,29 @@
+# Debian's packages: `make deps` for building and the example, `make test-deps` for the rest.
+
+BUILD_PACKAGES := gcc libc6-dev make pkg-config libevent-dev libhiredis-dev libssl-dev \
+	libsqlite3-dev libpq-dev libinih-dev zlib1g-dev libsystemd-dev 'libllhttp-dev | node-llhttp'
+EXAMPLE_PACKAGES := python3 curl
+TEST_PACKAGES := check python3-pytest python3-pytest-xdist openssl ca-certificates util-linux \
+	redis-server redis-sentinel postgresql pgbouncer nginx gunicorn nodejs npm \
+	prometheus nftables iproute2 gcovr
+BENCH_PACKAGES := wrk libnginx-mod-http-lua lua-nginx-redis lua-cjson
+LINT_PACKAGES := clang clang-format clang-tidy libclang-rt-dev flake8
+
+# `satisfy`, unlike `install`, takes alternatives, and leaves a Node.js that brings its own npm.
+APT := $(if $(filter 0,$(shell id -u)),,sudo) env DEBIAN_FRONTEND=noninteractive apt-get -q
+APT_SATISFY := $(APT) satisfy -y --no-install-recommends
+
+# For targets that may share a command line with these two, even under -j.
+REQUESTED_DEPS := $(filter deps test-deps,$(MAKECMDGOALS))
+
+# For a make within make: every CPU, unless the caller chose.
+JOBS = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc)) --no-print-directory
+
+.PHONY: deps test-deps
+deps:
+	$(APT) update
+	$(APT_SATISFY) $(BUILD_PACKAGES) $(EXAMPLE_PACKAGES)
+
+test-deps: deps
+	$(APT_SATISFY) $(TEST_PACKAGES) $(BENCH_PACKAGES) $(LINT_PACKAGES)
+	npm ci --prefix tests/e2e --ignore-scripts --no-audit --no-fund
