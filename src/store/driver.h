@@ -1,7 +1,7 @@
 /* What each kind of store implements. store.c picks one by the URL's scheme. */
 #pragma once
 
-#include "store/store.h"
+#include "store/health.h"
 
 struct store_driver {
     bool (*check)(const struct store_settings *settings, struct error *error);
@@ -10,17 +10,25 @@ struct store_driver {
     struct store_session *(*session_new)(struct store *store, struct loop *loop);
     void (*session_free)(struct store_session *session);
     void (*submit)(struct store_session *session, struct store_op *op);
+    /* NULL unless the store has tables that someone else may have to create. */
+    void (*schema)(const struct store_settings *settings, struct buffer *sql);
 };
 
 /* A driver embeds these two, zeroed, in structs of its own; store.c fills them in. */
 struct store {
     const struct store_driver *driver;
-    _Atomic bool failing;
+    struct store_health health;
 };
 
 struct store_session {
     struct store *store;
+    bool ending;
 };
+
+static inline bool store_op_writes(const struct store_op *op)
+{
+    return op->verb != STORE_GET && op->verb != STORE_SCAN;
+}
 
 /* How a driver ends an operation: measures it, logs a change of health, and calls `on_done`. */
 void store_complete(struct store_op *op, const struct store_reply *reply);
@@ -28,4 +36,5 @@ void store_complete(struct store_op *op, const struct store_reply *reply);
 /* Ends an operation as UNKNOWN if it is a write that `may_have_landed`, else as FAILED. */
 void store_fail(struct store_op *op, bool may_have_landed, const char *failure);
 
-extern const struct store_driver sqlite_driver, redis_driver, postgres_driver, plugin_driver;
+extern const struct store_driver sqlite_driver, memory_driver, redis_driver, postgres_driver,
+    plugin_driver;

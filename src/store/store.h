@@ -2,8 +2,8 @@
  * about idempotency. */
 #pragma once
 
+#include "base/buffer.h"
 #include "base/loop.h"
-#include "base/slice.h"
 
 enum {
     STORE_ID_SIZE = 16
@@ -109,6 +109,9 @@ struct store_session;
 /* Checks the URL and what goes with it, without touching the store. */
 bool store_check(const struct store_settings *settings, struct error *error);
 
+/* Appends the SQL that creates the store's tables. Fails for a store that needs none. */
+bool store_schema(const struct store_settings *settings, struct buffer *sql, struct error *error);
+
 /* Succeeds while a server is down; sessions keep trying. */
 struct store *store_open(const struct store_settings *settings, struct error *error);
 
@@ -117,8 +120,9 @@ void store_close(struct store *store);
 
 struct store_session *store_session_new(struct store *store, struct loop *loop);
 
-/* Operations that are still under way complete first, from inside this call, as FAILED or
- * UNKNOWN; their callbacks must not submit more. */
+/* Operations that are still under way complete first, from inside this call: as FAILED or
+ * UNKNOWN, unless their result has arrived. Their callbacks must not submit more. Not to be called
+ * from an `on_done`. */
 void store_session_free(struct store_session *session);
 
 void store_submit(struct store_session *session, struct store_op *op);

@@ -1,0 +1,221 @@
+#include "store/sqlite/database.h"
+
+#include "base/clock.h"
+#include "base/memory.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+
+enum {
+    APPLICATION_ID = 0x6964656d, /* "idem" */
+    SCHEMA_VERSION = 1,
+    CHECKPOINT_PAGES = 2000,
+    DISK_RESERVE = 64 << 20
+};
+
+/* Rows lie in order of arrival, and so nearly in order of expiry. That leaves one page at a random
+ * place to write for each record, in the narrow index of ids, however many records there are. */
+static const char schema[] =
+    "BEGIN;"
+    "CREATE TABLE records (position INTEGER PRIMARY KEY, id BLOB NOT NULL UNIQUE,"
+    "                      expires_ms INTEGER NOT NULL, value BLOB NOT NULL);"
+    "CREATE INDEX records_by_expiry ON records (expires_ms);"
+    "PRAGMA application_id = %d; PRAGMA user_version = %d;"
+    "COMMIT";
+
+static const char tuning[] = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
+                             "PRAGMA journal_size_limit = 33554432; PRAGMA cache_size = -4096;"
+                             "PRAGMA secure_delete = FAST; PRAGMA temp_store = MEMORY";
+
+static const char *const statement_texts[SQL_COUNT] = {
+    [SQL_BEGIN] = "BEGIN",
+    [SQL_COMMIT] = "COMMIT",
+    [SQL_ROLLBACK] = "ROLLBACK",
+    [SQL_FIND] = "SELECT position, expires_ms, value FROM records WHERE id = ?",
+    [SQL_INSERT] = "INSERT OR FAIL INTO records (expires_ms, value, id) VALUES (?, ?, ?)",
+    [SQL_UPDATE] = "UPDATE OR FAIL records SET expires_ms = ?, value = ? WHERE position = ?",
+    [SQL_DELETE] = "DELETE FROM records WHERE position = ?",
+    /* Newest first, so that new records cannot keep a scan from ending. */
+    [SQL_SCAN] = "SELECT position, expires_ms, iif(length(value) <= ?1, value, NULL), id"
+                 " FROM records WHERE position < ?2 ORDER BY position DESC",
+    [SQL_EXPIRED] = "SELECT position, length(value) FROM records WHERE expires_ms <= ?"
+                    " ORDER BY expires_ms",
+    [SQL_PAGES] = "PRAGMA page_count",
+    [SQL_FREE_PAGES] = "PRAGMA freelist_count",
+};
+
+/* SQLite gives its log the mode of the file. */
+static bool create_privately(char *path, struct error *error)
+{
+    for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
+        *slash = '\0';
+        bool made = mkdir(path, 0700) == 0 || errno == EEXIST ||
+                    error_set(error, "cannot create %s: %s", path, strerror(errno));
+        *slash = '/';
+        if (!made)
+            return false;
+    }
+    return mknod(path, S_IFREG | 0600, 0) == 0 || errno == EEXIST ||
+           error_set(error, "%s", strerror(errno));
+}
+
+static bool explain(const struct database *database, struct error *error)
+{
+    int code = sqlite3_errcode(database->connection);
+    int cause = sqlite3_system_errno(database->connection);
+    if (code == SQLITE_BUSY)
+        return error_set(error, "it is in use by another process. One file serves one daemon; "
+                                "several daemons share Redis or PostgreSQL");
+    return error_set(error, "%s",
+                     code == SQLITE_CANTOPEN && cause ? strerror(cause)
+                                                      : sqlite3_errmsg(database->connection));
+}
+
+static bool run_script(struct database *database, const char *script, struct error *error)
+{
+    return sqlite3_exec(database->connection, script, NULL, NULL, NULL) == SQLITE_OK ||
+           explain(database, error);
+}
+
+/* -1 if it cannot be read. */
+static int64_t read_number(sqlite3_stmt *query)
+{
+    int64_t number = sqlite3_step(query) == SQLITE_ROW ? sqlite3_column_int64(query, 0) : -1;
+    sqlite3_reset(query);
+    return number;
+}
+
+static int64_t ask(struct database *database, const char *text)
+{
+    sqlite3_stmt *query = NULL;
+    sqlite3_prepare_v2(database->connection, text, -1, &query, NULL);
+    int64_t number = read_number(query);
+    sqlite3_finalize(query);
+    return number;
+}
+
+static bool create_schema(struct database *database, struct error *error)
+{
+    char *script = memory_check(sqlite3_mprintf(schema, APPLICATION_ID, SCHEMA_VERSION));
+    bool created = run_script(database, script, error);
+    sqlite3_free(script);
+    return created;
+}
+
+static bool check_schema(struct database *database, struct error *error)
+{
+    if (ask(database, "PRAGMA application_id") != APPLICATION_ID)
+        return error_set(error, "it is some other program's database");
+    int64_t version = ask(database, "PRAGMA user_version");
+    return version == SCHEMA_VERSION ||
+           error_set(error, "it has schema version %lld, and this idemproxy reads version %d",
+                     (long long)version, SCHEMA_VERSION);
+}
+
+static int on_commit(void *argument, sqlite3 *connection, const char *name, int log_pages)
+{
+    (void)connection, (void)name;
+    struct database *database = argument;
+    database->log_pages = log_pages;
+    return SQLITE_OK;
+}
+
+static bool set_up(struct database *database, struct error *error)
+{
+    if (database->path && !create_privately(database->path, error))
+        return false;
+    if (sqlite3_open_v2(database->path ? database->path : ":memory:", &database->connection,
+                        SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL) != SQLITE_OK)
+        return explain(database, error);
+    if (sqlite3_db_readonly(database->connection, "main"))
+        return error_set(error, "this user may not write to it");
+
+    /* The lock is held from here on, which also spares each transaction its system calls. */
+    if (!run_script(database, "PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; COMMIT", error))
+        return false;
+    bool is_new = ask(database, "SELECT count(*) FROM sqlite_schema") == 0;
+    if (!(is_new || check_schema(database, error)) || !run_script(database, tuning, error) ||
+        (is_new && !create_schema(database, error)))
+        return false;
+
+    for (int i = 0; i < SQL_COUNT; i++)
+        if (sqlite3_prepare_v3(database->connection, statement_texts[i], -1,
+                               SQLITE_PREPARE_PERSISTENT, &database->statements[i],
+                               NULL) != SQLITE_OK)
+            return explain(database, error);
+    database->page_size = ask(database, "PRAGMA page_size");
+    /* Takes the place of automatic checkpoints, which would hold up a commit's replies. */
+    sqlite3_wal_hook(database->connection, on_commit, database);
+    return true;
+}
+
+struct database *database_open(const char *path, int64_t max_size, struct error *error)
+{
+    struct database *database = memory_zeroed(sizeof *database);
+    database->path = path ? memory_check(strdup(path)) : NULL;
+    database->max_size = max_size;
+    if (set_up(database, error))
+        return database;
+    error_set(error, "cannot open the store %s: %s", path ? path : "in memory", error->text);
+    database_close(database);
+    return NULL;
+}
+
+void database_close(struct database *database)
+{
+    for (int i = 0; i < SQL_COUNT; i++)
+        sqlite3_finalize(database->statements[i]);
+    sqlite3_close(database->connection);
+    free(database->path);
+    free(database);
+}
+
+int database_execute(struct database *database, enum statement statement)
+{
+    sqlite3_step(database->statements[statement]);
+    return sqlite3_reset(database->statements[statement]);
+}
+
+int64_t database_now_ms(const struct database *database)
+{
+    return database->path ? clock_wall_ms() : clock_us() / 1000;
+}
+
+static int64_t bytes_in(struct database *database, enum statement page_count)
+{
+    return read_number(database->statements[page_count]) * database->page_size;
+}
+
+/* New records stop short of the disk's end, because recording the results of admitted ones and
+ * removing expired ones take space too. Near it, only what the file has free is left. */
+static int64_t room_on_disk(struct database *database)
+{
+    struct statvfs disk;
+    if (!database->path || statvfs(database->path, &disk) != 0 || !disk.f_blocks)
+        return INT64_MAX;
+    int64_t quarter = (int64_t)(disk.f_blocks * disk.f_frsize / 4);
+    int64_t spare = (int64_t)(disk.f_bavail * disk.f_frsize) -
+                    (quarter < DISK_RESERVE ? quarter : DISK_RESERVE);
+    return (spare > 0 ? spare : 0) + bytes_in(database, SQL_FREE_PAGES);
+}
+
+struct room database_room(struct database *database)
+{
+    struct room room = {room_on_disk(database), "its disk is full"};
+    if (!database->max_size)
+        return room;
+    int64_t left =
+        database->max_size - bytes_in(database, SQL_PAGES) + bytes_in(database, SQL_FREE_PAGES);
+    return left < room.bytes ? (struct room){left, "it is full: raise [store] max_size"} : room;
+}
+
+void database_checkpoint(struct database *database)
+{
+    if (database->log_pages < CHECKPOINT_PAGES)
+        return;
+    /* One that fails loses nothing, and the next commit asks for another. */
+    database->log_pages = 0;
+    sqlite3_wal_checkpoint(database->connection, NULL);
+}

@@ -1,0 +1,95 @@
+/* The `sqlite:` and `memory:` stores. */
+#include "base/clock.h"
+#include "base/log.h"
+#include "store/sqlite/transaction.h"
+#include "store/threaded.h"
+
+enum {
+    MAX_BATCH = 256,
+    SWEEP_INTERVAL_MS = 1000,
+    BACKLOG_INTERVAL_MS = 10,
+    DEFAULT_MEMORY_SIZE = 256 << 20,
+    SMALLEST_MAX_SIZE = 32 << 10
+};
+
+static void run(void *database, struct list *calls)
+{
+    transaction_run(database, calls);
+}
+
+static int64_t tidy(void *context)
+{
+    struct database *database = context;
+    if (clock_ms() >= database->next_sweep_ms) {
+        bool more = transaction_sweep(database);
+        database->next_sweep_ms = clock_ms() + (more ? BACKLOG_INTERVAL_MS : SWEEP_INTERVAL_MS);
+    }
+    database_checkpoint(database);
+    int64_t rest_ms = database->next_sweep_ms - clock_ms();
+    return rest_ms > BACKLOG_INTERVAL_MS ? rest_ms : BACKLOG_INTERVAL_MS;
+}
+
+static void close_database(void *database)
+{
+    database_close(database);
+}
+
+static const struct threaded_backend backend = {.thread_name = "sqlite",
+                                                .max_batch = MAX_BATCH,
+                                                .run = run,
+                                                .tidy = tidy,
+                                                .close = close_database};
+
+static struct store *open_database(const char *path, int64_t max_size, int64_t timeout_ms,
+                                   struct error *error)
+{
+    void *database = database_open(path, max_size, error);
+    return database ? threaded_open(&backend, &database, 1, timeout_ms) : NULL;
+}
+
+static bool check_max_size(const struct store_settings *settings, struct error *error)
+{
+    return !settings->max_size || settings->max_size >= SMALLEST_MAX_SIZE ||
+           error_set(error, "max_size leaves no room for records: give at least %dKiB",
+                     SMALLEST_MAX_SIZE >> 10);
+}
+
+static const char *path_of(const struct store_settings *settings)
+{
+    return settings->url + strlen("sqlite:");
+}
+
+static bool check_file(const struct store_settings *settings, struct error *error)
+{
+    const char *path = path_of(settings);
+    if (path[0] != '/' || path[strlen(path) - 1] == '/')
+        return error_set(error, "sqlite: needs the path of a file, "
+                                "as in sqlite:/var/lib/idemproxy/records.db");
+    return check_max_size(settings, error);
+}
+
+static struct store *open_file(const struct store_settings *settings, struct error *error)
+{
+    const char *path = path_of(settings);
+    struct store *store = open_database(path, settings->max_size, settings->timeout_ms, error);
+    if (store)
+        log_info("records are kept in %s, which guards this instance only", path);
+    return store;
+}
+
+static bool check_memory(const struct store_settings *settings, struct error *error)
+{
+    if (strcmp(settings->url, "memory:") != 0)
+        return error_set(error, "nothing may follow memory: in a store URL");
+    return check_max_size(settings, error);
+}
+
+static struct store *open_memory(const struct store_settings *settings, struct error *error)
+{
+    int64_t max_size = settings->max_size ? settings->max_size : DEFAULT_MEMORY_SIZE;
+    log_info("records are kept in memory, which guards this instance only and is lost on exit");
+    return open_database(NULL, max_size, settings->timeout_ms, error);
+}
+
+const struct store_driver sqlite_driver = THREADED_DRIVER(check_file, open_file);
+const struct store_driver memory_driver = THREADED_DRIVER(check_memory, open_memory);

@@ -1,0 +1,106 @@
+#include "store/driver.h"
+
+#include "base/clock.h"
+#include "base/metrics.h"
+
+static const struct scheme {
+    const char *name;
+    const struct store_driver *driver;
+} schemes[] = {
+    {"sqlite", &sqlite_driver},
+    {"memory", &memory_driver},
+};
+
+/* The rest of the URL stays out of the message: it may hold a password. */
+static void refuse_scheme(struct error *error)
+{
+    struct buffer names = {0};
+    for (size_t i = 0; i < COUNT_OF(schemes); i++)
+        buffer_printf(&names, "%s%s:", i ? ", " : "", schemes[i].name);
+    error_set(error, "a store URL starts with one of %.*s", SLICE_ARGS(buffer_slice(&names)));
+    buffer_free(&names);
+}
+
+static const struct store_driver *checked_driver(const struct store_settings *settings,
+                                                 struct error *error)
+{
+    struct slice name = {settings->url, strcspn(settings->url, ":")};
+    for (size_t i = 0; settings->url[name.size] && i < COUNT_OF(schemes); i++)
+        if (slice_equal(name, slice_of(schemes[i].name)))
+            return schemes[i].driver->check(settings, error) ? schemes[i].driver : NULL;
+    refuse_scheme(error);
+    return NULL;
+}
+
+bool store_check(const struct store_settings *settings, struct error *error)
+{
+    return checked_driver(settings, error) != NULL;
+}
+
+bool store_schema(const struct store_settings *settings, struct buffer *sql, struct error *error)
+{
+    const struct store_driver *driver = checked_driver(settings, error);
+    if (!driver)
+        return false;
+    if (!driver->schema)
+        return error_set(error, "only a PostgreSQL store has a schema to create; "
+                                "name one with --store or [store] url");
+    driver->schema(settings, sql);
+    return true;
+}
+
+struct store *store_open(const struct store_settings *settings, struct error *error)
+{
+    const struct store_driver *driver = checked_driver(settings, error);
+    struct store *store = driver ? driver->open(settings, error) : NULL;
+    if (!store)
+        return NULL;
+    store->driver = driver;
+    pthread_mutex_init(&store->health.lock, NULL);
+    return store;
+}
+
+void store_close(struct store *store)
+{
+    pthread_mutex_destroy(&store->health.lock);
+    store->driver->close(store);
+}
+
+struct store_session *store_session_new(struct store *store, struct loop *loop)
+{
+    struct store_session *session = store->driver->session_new(store, loop);
+    session->store = store;
+    return session;
+}
+
+void store_session_free(struct store_session *session)
+{
+    session->ending = true;
+    session->store->driver->session_free(session);
+}
+
+void store_submit(struct store_session *session, struct store_op *op)
+{
+    op->session = session;
+    op->started_us = clock_us();
+    session->store->driver->submit(session, op);
+}
+
+void store_complete(struct store_op *op, const struct store_reply *reply)
+{
+    /* What a session abandons at its end says nothing about the store. */
+    if (!op->session->ending) {
+        latency_observe(LATENCY_STORE, clock_us() - op->started_us);
+        if (reply->result == STORE_FAILED || reply->result == STORE_UNKNOWN)
+            metric_add(METRIC_STORE_ERRORS, 1);
+        health_report(&op->session->store->health, op->verb, reply);
+    }
+    op->on_done(op, reply);
+}
+
+void store_fail(struct store_op *op, bool may_have_landed, const char *failure)
+{
+    bool unknown = may_have_landed && store_op_writes(op);
+    store_complete(op, &(struct store_reply){.result = unknown ? STORE_UNKNOWN : STORE_FAILED,
+                                             .failure = failure});
+}

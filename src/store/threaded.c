@@ -1,0 +1,279 @@
+#include "store/threaded.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/thread.h"
+#include "base/timer.h"
+
+#include <time.h>
+
+enum {
+    MAX_BATCH_BYTES = 4 << 20,
+    LONGEST_REST_MS = 3600 * 1000,
+    CLOSE_GRACE_MS = 2000
+};
+
+struct helper {
+    struct threaded_store *store;
+    void *context;
+    pthread_t thread;
+};
+
+struct threaded_store {
+    struct store base;
+    const struct threaded_backend *backend;
+    int64_t timeout_ms;
+
+    /* Also guards each call's `link`, `state` and `session` from the moment it is queued. */
+    pthread_mutex_t lock;
+    pthread_cond_t has_work;
+    struct list queue;
+    bool closing;
+
+    size_t helper_count;
+    struct helper helpers[];
+};
+
+struct threaded_session {
+    struct store_session base;
+    struct threaded_store *store;
+    struct loop *loop;
+    struct list pending; /* every call that has not completed, oldest first */
+    struct list outbox;  /* those that are not queued yet */
+    struct task send, receive;
+    struct timer timer;
+
+    /* Under the store's lock. */
+    struct list inbox;
+    bool receive_posted;
+};
+
+static struct timespec time_after(clockid_t clock, int64_t delay_ms)
+{
+    struct timespec now;
+    clock_gettime(clock, &now);
+    int64_t nanoseconds = now.tv_nsec + delay_ms % 1000 * 1000000;
+    return (struct timespec){now.tv_sec + delay_ms / 1000 + nanoseconds / 1000000000,
+                             nanoseconds % 1000000000};
+}
+
+/* On a helper thread. */
+
+/* Waits up to `rest_ms` for calls. False when the store is closing. */
+static bool take_batch(struct threaded_store *store, struct list *batch, int64_t rest_ms)
+{
+    pthread_mutex_lock(&store->lock);
+    if (list_empty(&store->queue) && !store->closing) {
+        struct timespec until = time_after(CLOCK_MONOTONIC, rest_ms);
+        pthread_cond_clockwait(&store->has_work, &store->lock, CLOCK_MONOTONIC, &until);
+    }
+    size_t count = 0, bytes = 0;
+    while (!list_empty(&store->queue) && count++ < store->backend->max_batch &&
+           bytes < MAX_BATCH_BYTES) {
+        struct call *call = CONTAINER_OF(list_shift(&store->queue), struct call, link);
+        call->state = CALL_RUNNING;
+        bytes += call->op.value.size;
+        list_append(batch, &call->link);
+    }
+    if (!list_empty(&store->queue))
+        pthread_cond_signal(&store->has_work);
+    bool closing = store->closing;
+    pthread_mutex_unlock(&store->lock);
+    return !closing;
+}
+
+static void return_batch(struct threaded_store *store, struct list *batch)
+{
+    pthread_mutex_lock(&store->lock);
+    for (struct list *link; (link = list_shift(batch));) {
+        struct call *call = CONTAINER_OF(link, struct call, link);
+        struct threaded_session *session = call->session;
+        if (!session) {
+            call_free(call);
+            continue;
+        }
+        call->state = CALL_FINISHED;
+        list_append(&session->inbox, link);
+        if (!session->receive_posted)
+            loop_post(session->loop, &session->receive);
+        session->receive_posted = true;
+    }
+    pthread_mutex_unlock(&store->lock);
+}
+
+static void *help(void *argument)
+{
+    struct helper *helper = argument;
+    const struct threaded_backend *backend = helper->store->backend;
+    struct list batch;
+    list_init(&batch);
+    for (int64_t rest_ms = 0; take_batch(helper->store, &batch, rest_ms);) {
+        if (!list_empty(&batch)) {
+            backend->run(helper->context, &batch);
+            return_batch(helper->store, &batch);
+        }
+        rest_ms = backend->tidy ? backend->tidy(helper->context) : LONGEST_REST_MS;
+    }
+    backend->close(helper->context);
+    return NULL;
+}
+
+/* On a session's loop. */
+
+static void complete(struct call *call)
+{
+    list_remove(&call->pending_link);
+    store_complete(call->original, &call->reply);
+    call_free(call);
+}
+
+/* A call that no helper has begun is withdrawn. One that is running is left to its helper. */
+static void give_up(struct threaded_session *session, struct call *call, const char *failure)
+{
+    struct store_op *op = call->original;
+    list_remove(&call->pending_link);
+
+    pthread_mutex_lock(&session->store->lock);
+    bool running = call->state == CALL_RUNNING;
+    if (running)
+        call->session = NULL;
+    else
+        list_remove(&call->link);
+    pthread_mutex_unlock(&session->store->lock);
+
+    if (running) {
+        store_fail(op, true, failure);
+        return;
+    }
+    if (call->state == CALL_WAITING)
+        call_fail(call, false, failure);
+    complete(call);
+}
+
+static struct call *oldest_call(struct threaded_session *session)
+{
+    if (list_empty(&session->pending))
+        return NULL;
+    return CONTAINER_OF(session->pending.next, struct call, pending_link);
+}
+
+static void on_deadline(struct timer *timer)
+{
+    struct threaded_session *session = CONTAINER_OF(timer, struct threaded_session, timer);
+    int64_t now_ms = clock_ms();
+    struct call *call;
+    while ((call = oldest_call(session)) && call->deadline_ms <= now_ms)
+        give_up(session, call, "timed out: no answer within the store's timeout");
+    if (call)
+        timer_set(timer, call->deadline_ms - now_ms);
+}
+
+static void on_send(struct task *task)
+{
+    struct threaded_session *session = CONTAINER_OF(task, struct threaded_session, send);
+    pthread_mutex_lock(&session->store->lock);
+    list_splice(&session->store->queue, &session->outbox);
+    pthread_mutex_unlock(&session->store->lock);
+    pthread_cond_signal(&session->store->has_work);
+}
+
+static void on_receive(struct task *task)
+{
+    struct threaded_session *session = CONTAINER_OF(task, struct threaded_session, receive);
+    if (session->base.ending) {
+        free(session);
+        return;
+    }
+    struct list finished;
+    list_init(&finished);
+    pthread_mutex_lock(&session->store->lock);
+    list_splice(&finished, &session->inbox);
+    session->receive_posted = false;
+    pthread_mutex_unlock(&session->store->lock);
+    for (struct list *link; (link = list_shift(&finished));)
+        complete(CONTAINER_OF(link, struct call, link));
+}
+
+void threaded_submit(struct store_session *base, struct store_op *op)
+{
+    struct threaded_session *session = CONTAINER_OF(base, struct threaded_session, base);
+    struct call *call = call_new(op);
+    call->session = session;
+    call->deadline_ms = clock_ms() + session->store->timeout_ms;
+    list_append(&session->pending, &call->pending_link);
+    list_append(&session->outbox, &call->link);
+    loop_defer(session->loop, &session->send);
+    if (!timer_running(&session->timer))
+        timer_set(&session->timer, session->store->timeout_ms);
+}
+
+struct store_session *threaded_session_new(struct store *store, struct loop *loop)
+{
+    struct threaded_session *session = memory_zeroed(sizeof *session);
+    session->store = CONTAINER_OF(store, struct threaded_store, base);
+    session->loop = loop;
+    session->send.run = on_send;
+    session->receive.run = on_receive;
+    list_init(&session->pending);
+    list_init(&session->outbox);
+    list_init(&session->inbox);
+    timer_init(&session->timer, loop, on_deadline);
+    return &session->base;
+}
+
+void threaded_session_free(struct store_session *base)
+{
+    struct threaded_session *session = CONTAINER_OF(base, struct threaded_session, base);
+    task_cancel(&session->send);
+    timer_stop(&session->timer);
+    for (struct call *call; (call = oldest_call(session));)
+        give_up(session, call, "the daemon is stopping");
+    /* No helper knows the session any more, but a posted task cannot be withdrawn. */
+    if (!session->receive_posted)
+        free(session);
+}
+
+/* On the thread that owns the store. */
+
+struct store *threaded_open(const struct threaded_backend *backend, void *const *contexts,
+                            size_t count, int64_t timeout_ms)
+{
+    struct threaded_store *store = memory_zeroed(sizeof *store + count * sizeof(struct helper));
+    store->backend = backend;
+    store->timeout_ms = timeout_ms;
+    store->helper_count = count;
+    pthread_mutex_init(&store->lock, NULL);
+    pthread_cond_init(&store->has_work, NULL);
+    list_init(&store->queue);
+    for (size_t i = 0; i < count; i++) {
+        struct helper *helper = &store->helpers[i];
+        helper->store = store;
+        helper->context = contexts[i];
+        helper->thread = thread_start(backend->thread_name, help, helper);
+    }
+    return &store->base;
+}
+
+void threaded_close(struct store *base)
+{
+    struct threaded_store *store = CONTAINER_OF(base, struct threaded_store, base);
+    pthread_mutex_lock(&store->lock);
+    store->closing = true;
+    pthread_cond_broadcast(&store->has_work);
+    pthread_mutex_unlock(&store->lock);
+
+    struct timespec until = time_after(CLOCK_REALTIME, store->timeout_ms + CLOSE_GRACE_MS);
+    size_t hanging = 0;
+    for (size_t i = 0; i < store->helper_count; i++)
+        if (pthread_timedjoin_np(store->helpers[i].thread, NULL, &until) != 0) {
+            pthread_detach(store->helpers[i].thread);
+            hanging++;
+        }
+    if (hanging) {
+        log_warn("the store hangs, and is left open");
+        return;
+    }
+    pthread_cond_destroy(&store->has_work);
+    pthread_mutex_destroy(&store->lock);
+    free(store);
+}
