@@ -1,0 +1,65 @@
+#include "http/path.h"
+
+#include "base/text.h"
+
+static bool is_unreserved(char c)
+{
+    char lower = ascii_lower(c);
+    return (lower >= 'a' && lower <= 'z') || (c >= '0' && c <= '9') || c == '-' || c == '.' ||
+           c == '_' || c == '~';
+}
+
+/* A quick test that passes nearly every real path, and none that would change. */
+static bool is_plainly_normal(struct slice path)
+{
+    for (size_t i = 0; i < path.size; i++) {
+        if (path.data[i] == '%')
+            return false;
+        if (path.data[i] == '/' &&
+            (i + 1 == path.size || path.data[i + 1] == '/' || path.data[i + 1] == '.'))
+            return false;
+    }
+    return true;
+}
+
+/* A stray percent sign is escaped, or with decoded digits after it it would become an escape. */
+static char *write_segment(char *out, struct slice segment)
+{
+    for (size_t i = 0; i < segment.size; i++) {
+        uint8_t byte = (uint8_t)segment.data[i], decoded;
+        bool escaped = byte == '%';
+        if (escaped && text_unhex(slice_first(slice_after(segment, i + 1), 2), &decoded, 1)) {
+            byte = decoded;
+            i += 2;
+        }
+        if (escaped && !is_unreserved((char)byte)) {
+            *out++ = '%';
+            *out++ = "0123456789ABCDEF"[byte >> 4];
+            *out++ = "0123456789ABCDEF"[byte & 15];
+        } else {
+            *out++ = (char)byte;
+        }
+    }
+    return out;
+}
+
+struct slice path_normalize(struct slice path, struct arena *arena)
+{
+    if (!path.size)
+        return SLICE("/");
+    if (path.data[0] != '/' || is_plainly_normal(path)) /* "*" has no segments */
+        return path;
+
+    char *start = arena_alloc(arena, 3 * path.size), *end = start;
+    for (struct slice rest = slice_after(path, 1); rest.size;) {
+        *end = '/';
+        char *next = write_segment(end + 1, slice_cut(&rest, '/'));
+        struct slice segment = {end + 1, (size_t)(next - end - 1)};
+        if (slice_equal(segment, SLICE("..")))
+            end = end > start ? memrchr(start, '/', (size_t)(end - start)) : start;
+        else if (segment.size && !slice_equal(segment, SLICE(".")))
+            end = next;
+    }
+    struct slice normal = end > start ? (struct slice){start, (size_t)(end - start)} : SLICE("/");
+    return slice_equal(normal, path) ? path : normal;
+}

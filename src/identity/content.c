@@ -1,0 +1,81 @@
+#include "identity/content.h"
+
+static bool is_ignored(const struct selectors *ignored, enum selector_kind kind, struct slice name)
+{
+    for (size_t i = 0; i < ignored->count; i++)
+        if (ignored->items[i].kind == kind && slice_equal(ignored->items[i].name, name))
+            return true;
+    return false;
+}
+
+/* `kind` is that of the selectors that name this form's fields. */
+static void hash_form(const struct view *view, const struct form *form, enum selector_kind kind,
+                      enum content_extent extent, struct hash *hash)
+{
+    hash_add_byte(hash, form->multipart ? TAG_MULTIPART : TAG_FORM);
+    for (size_t i = 0; i < form->fields.count; i++) {
+        if (extent == CONTENT_LESS_IGNORED &&
+            is_ignored(&view->rules->fingerprint_ignore, kind, form_name(form, i)))
+            continue;
+        hash_add_byte(hash, TAG_VALUE);
+        form_hash_field(form, i, hash);
+    }
+    hash_add_byte(hash, 0);
+}
+
+void content_hash_query(struct view *view, enum content_extent extent, struct hash *hash)
+{
+    struct slice query = view->input->request->query;
+    if (!query.size || (view_read_query(view) && !view->query.bad_escape)) {
+        hash_form(view, &view->query, SELECTOR_PARAMETER, extent, hash);
+    } else {
+        hash_add_byte(hash, TAG_BYTES);
+        hash_add(hash, query);
+    }
+}
+
+void content_hash_unread_body(const struct view *view, struct hash *hash)
+{
+    const struct headers *headers = &view->input->request->headers;
+    static const enum header_kind kinds[] = {HEADER_CONTENT_ENCODING, HEADER_CONTENT_TYPE};
+    for (size_t k = 0; k < 2 && (view->opaque || view->format == BODY_MULTIPART); k++)
+        for (size_t i = 0; i < headers->count; i++) {
+            if (headers->lines[i].kind != kinds[k])
+                continue;
+            hash_add_byte(hash, TAG_HEADER);
+            hash_add_lower(hash, headers->lines[i].name);
+            hash_add(hash, headers->lines[i].value);
+        }
+    hash_add_byte(hash, TAG_BYTES);
+    hash_add(hash, view->input->body);
+}
+
+static bool find_canonical_json(struct view *view, enum content_extent extent, struct slice *json)
+{
+    /* Under a type of no known format, only an ignored value shows that JSON is what is meant. */
+    if (view->format != BODY_JSON &&
+        !(extent == CONTENT_LESS_IGNORED &&
+          selectors_have(&view->rules->fingerprint_ignore, SELECTOR_JSON) && view_read_json(view) &&
+          view->json_dropped))
+        return false;
+    if (!view_read_json(view))
+        return false;
+    *json = view->json;
+    struct error unused;
+    return extent == CONTENT_LESS_IGNORED || !view->json_dropped ||
+           json_read(view->input->body, (struct json_probes){0}, json, view->arena, &unused);
+}
+
+void content_hash_body(struct view *view, enum content_extent extent, struct hash *hash)
+{
+    struct slice json;
+    if (view_has_form(view) && view_read_form(view) && !view->form.bad_escape) {
+        hash_form(view, &view->form, SELECTOR_FORM, extent, hash);
+    } else if (!view_has_form(view) && view->input->body.size &&
+               find_canonical_json(view, extent, &json)) {
+        hash_add_byte(hash, TAG_JSON);
+        hash_add(hash, json);
+    } else {
+        content_hash_unread_body(view, hash);
+    }
+}

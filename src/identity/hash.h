@@ -1,0 +1,76 @@
+/* SHA-256 of many small pieces, gathered so that OpenSSL sees few, large updates. */
+#pragma once
+
+#include "base/slice.h"
+
+#include <openssl/sha.h>
+
+enum {
+    HASH_SIZE = SHA256_DIGEST_LENGTH,
+    HASH_STAGE_SIZE = 1024
+};
+
+/* Says what follows it, so that values of two kinds never meet. Stored: never change one. */
+enum hash_tag {
+    TAG_ID = 'I',
+    TAG_CALLER = 'C',
+    TAG_FINGERPRINT = 'F',
+    TAG_KEY = 'K',
+    TAG_BYTES = 'B',
+    TAG_JSON = 'J',
+    TAG_OBJECT = 'O',
+    TAG_FORM = 'U',
+    TAG_MULTIPART = 'M',
+    TAG_PART = 'P',
+    TAG_PARAMETER = 'A',
+    TAG_HEADER = 'H',
+    TAG_VALUE = 'V'
+};
+
+struct hash {
+    SHA256_CTX context;
+    size_t staged;
+    char stage[HASH_STAGE_SIZE];
+};
+
+void hash_start(struct hash *hash, enum hash_tag tag);
+
+/* Hashes what is staged, then takes `bytes`. The slow half of hash_add_raw(). */
+void hash_spill(struct hash *hash, struct slice bytes);
+
+/* For bytes that tell their own end. */
+static inline void hash_add_raw(struct hash *hash, struct slice bytes)
+{
+    if (bytes.size > HASH_STAGE_SIZE - hash->staged) {
+        hash_spill(hash, bytes);
+    } else if (bytes.size) {
+        memcpy(hash->stage + hash->staged, bytes.data, bytes.size);
+        hash->staged += bytes.size;
+    }
+}
+
+static inline void hash_add_byte(struct hash *hash, unsigned byte)
+{
+    hash_add_raw(hash, (struct slice){&(char){(char)byte}, 1});
+}
+
+/* Seven bits to a byte, lowest first (LEB128). */
+static inline void hash_add_number(struct hash *hash, size_t number)
+{
+    for (; number > 0x7f; number >>= 7)
+        hash_add_byte(hash, (number & 0x7f) | 0x80);
+    hash_add_byte(hash, (unsigned)number);
+}
+
+/* The length, then the bytes. */
+static inline void hash_add(struct hash *hash, struct slice value)
+{
+    hash_add_number(hash, value.size);
+    hash_add_raw(hash, value);
+}
+
+/* The same, in lower case. */
+void hash_add_lower(struct hash *hash, struct slice value);
+
+/* Writes the first `size` bytes of the digest. */
+void hash_finish(struct hash *hash, void *digest, size_t size);

@@ -1,0 +1,251 @@
+#include "identity/json.h"
+
+#include "base/text.h"
+#include "identity/hash.h"
+#include "identity/json_token.h"
+#include "identity/members.h"
+
+enum {
+    /* An object of this size gives way to its digest, so that reordering the objects around it
+     * does not move its bytes again and again. Part of the stored format. */
+    LARGE_OBJECT = 2048,
+    MOVE_SIZE = 2 * JSON_CHUNK,
+    PADDING = 4 * JSON_CHUNK
+};
+
+struct reader {
+    struct slice document;
+    const char *input; /* the document's padded copy */
+    char *output;
+    struct members members; /* of all the objects that are open */
+    struct json_probes probes;
+    size_t depth;
+    const char *limit_met;
+    char scratch[LARGE_OBJECT + MOVE_SIZE];
+};
+
+static struct json_cursor read_object(struct reader *reader, struct json_cursor at, bool probed);
+static struct json_cursor read_array(struct reader *reader, struct json_cursor at, bool probed);
+
+static inline struct json_cursor read_literal(struct json_cursor at, struct slice word)
+{
+    if (memcmp(at.in, word.data, word.size) != 0)
+        return json_fail(at.in);
+    *at.out = word.data[0];
+    return (struct json_cursor){at.in + word.size, at.out + 1};
+}
+
+/* `probed` says that some pointer leads into this value. */
+__attribute__((always_inline)) static inline struct json_cursor
+read_value(struct reader *reader, struct json_cursor at, bool probed)
+{
+    char first = *at.in;
+    if (first == '"') {
+        *at.out++ = *at.in++;
+        return json_read_string(at);
+    }
+    if (first <= '9')
+        return json_read_number(at);
+    if (first == '{')
+        return read_object(reader, at, probed);
+    if (first == '[')
+        return read_array(reader, at, probed);
+    if (first == 'f')
+        return read_literal(at, SLICE("false"));
+    return first == 't' ? read_literal(at, SLICE("true")) : read_literal(at, SLICE("null"));
+}
+
+static void probe_step_back(struct json_probe *probe, struct slice value)
+{
+    if (probe->steps_taken == probe->steps.count)
+        probe->value = value;
+    struct slice *seen = &probe->seen[--probe->steps_taken];
+    if (seen->size && !slice_equal(*seen, value))
+        probe->ambiguous = true;
+    *seen = value;
+}
+
+/* Reads a value in a container that pointers lead into. If the value is to be dropped, the output
+ * goes back to `start`. */
+static struct json_cursor read_step(struct reader *reader, struct json_cursor at, struct slice name,
+                                    char *start)
+{
+    struct json_probe *probes = reader->probes.items;
+    size_t depth = reader->depth;
+    bool deeper = false, drop = false;
+    for (struct json_probe *probe = probes; probe < probes + reader->probes.count; probe++) {
+        if (probe->steps_taken != depth - 1 || probe->steps.count < depth ||
+            !slice_equal(probe->steps.items[depth - 1], name))
+            continue;
+        probe->steps_taken++;
+        deeper |= probe->steps.count > depth;
+        drop |= probe->steps.count == depth && probe->drop;
+    }
+
+    struct json_cursor end = read_value(reader, at, deeper);
+    if (!end.out)
+        return end;
+    struct slice value = {reader->document.data + (at.in - reader->input),
+                          (size_t)(end.in - at.in)};
+    for (struct json_probe *probe = probes; probe < probes + reader->probes.count; probe++)
+        if (probe->steps_taken == depth)
+            probe_step_back(probe, value);
+    return (struct json_cursor){end.in, drop ? start : end.out};
+}
+
+static struct json_cursor fail_at_limit(struct reader *reader, const char *in, const char *limit)
+{
+    reader->limit_met = limit;
+    return json_fail(in);
+}
+
+static inline struct json_cursor open_container(struct reader *reader, struct json_cursor at)
+{
+    if (++reader->depth > JSON_DEPTH_LIMIT)
+        return fail_at_limit(reader, at.in, "is nested over 512 deep");
+    *at.out = *at.in;
+    return (struct json_cursor){json_skip_space(at.in + 1), at.out + 1};
+}
+
+static inline struct json_cursor close_container(struct reader *reader, struct json_cursor at,
+                                                 char bracket)
+{
+    if (*at.in != bracket)
+        return json_fail(at.in);
+    reader->depth--;
+    *at.out = bracket;
+    return (struct json_cursor){at.in + 1, at.out + 1};
+}
+
+/* Moves past `mark` and the space around it, if it comes next. */
+static inline bool skip_mark(const char **in, char mark)
+{
+    *in = json_skip_space(*in);
+    if (**in != mark)
+        return false;
+    *in = json_skip_space(*in + 1);
+    return true;
+}
+
+static struct json_cursor read_array(struct reader *reader, struct json_cursor at, bool probed)
+{
+    at = open_container(reader, at);
+    size_t index = 0;
+    for (bool more = *at.in != ']'; at.out && more; more = at.out && skip_mark(&at.in, ',')) {
+        char space[TEXT_NUMBER_SIZE];
+        at = probed ? read_step(reader, at, text_number(index++, space), at.out)
+                    : read_value(reader, at, false);
+    }
+    return at.out ? close_container(reader, at, ']') : at;
+}
+
+static inline struct json_cursor read_member(struct reader *reader, struct json_cursor at,
+                                             bool probed)
+{
+    if (*at.in++ != '"')
+        return json_fail(at.in - 1);
+    *at.out++ = '"';
+    char *start = at.out - 1;
+    at = json_read_string(at);
+    if (!at.out || !skip_mark(&at.in, ':'))
+        return json_fail(at.in);
+
+    struct slice name = {start, (size_t)(at.out - start)};
+    at = probed ? read_step(reader, at, (struct slice){start + 1, name.size - 2}, start)
+                : read_value(reader, at, false);
+    if (at.out && at.out != start && !members_add(&reader->members, reader->output, name, at.out))
+        return fail_at_limit(reader, at.in, "has an object with over 4194304 members");
+    return at;
+}
+
+static void reorder_members(struct reader *reader, const struct member *members, size_t count,
+                            char *start)
+{
+    char *next = reader->scratch;
+    for (size_t i = 0; i < count; i++) {
+        struct slice bytes = member_bytes(&members[i], reader->output);
+        size_t moved = 0;
+        do
+            memcpy(next + moved, bytes.data + moved, MOVE_SIZE);
+        while ((moved += MOVE_SIZE) < bytes.size);
+        next += bytes.size;
+    }
+    memcpy(start, reader->scratch, (size_t)(next - reader->scratch));
+}
+
+/* Not inlined, to keep the hash off the stack of each level of nesting. */
+__attribute__((noinline)) static char *
+digest_members(const struct reader *reader, const struct member *members, size_t count, char *start)
+{
+    struct hash hash;
+    hash_start(&hash, TAG_OBJECT);
+    for (size_t i = 0; i < count; i++)
+        hash_add_raw(&hash, member_bytes(&members[i], reader->output));
+    *start = '#';
+    hash_finish(&hash, start + 1, HASH_SIZE);
+    return start + 1 + HASH_SIZE;
+}
+
+static struct json_cursor read_object(struct reader *reader, struct json_cursor at, bool probed)
+{
+    size_t outer_count = reader->members.count;
+    at = open_container(reader, at);
+    char *start = at.out;
+    for (bool more = *at.in != '}'; at.out && more; more = at.out && skip_mark(&at.in, ','))
+        at = read_member(reader, at, probed);
+    if (!at.out)
+        return at;
+
+    struct member *members = reader->members.items + outer_count;
+    size_t count = reader->members.count - outer_count;
+    reader->members.count = outer_count;
+    if (count > 1)
+        members_sort(members, count, reader->output);
+    if (at.out - start >= LARGE_OBJECT)
+        at.out = digest_members(reader, members, count, start);
+    else if (count > 1)
+        reorder_members(reader, members, count, start);
+    return close_container(reader, at, '}');
+}
+
+/* One block serves as input and output, the output trailing behind. Only numbers grow, and by no
+ * more than half: `1.1,` becomes `11e-1;`. */
+static void reader_init(struct reader *reader, struct slice document, struct json_probes probes,
+                        struct arena *arena)
+{
+    size_t head_start = document.size / 2 + PADDING;
+    reader->output = arena_alloc(arena, head_start + document.size + PADDING);
+    reader->input = reader->output + head_start;
+    memset(mempcpy(reader->output + head_start, document.data, document.size), 0, PADDING);
+    reader->document = document;
+    reader->probes = probes;
+    reader->depth = 0;
+    reader->limit_met = NULL;
+    members_init(&reader->members, arena);
+    for (struct json_probe *probe = probes.items; probes.count--; probe++)
+        probe->seen = arena_zeroed(arena, probe->steps.count * sizeof *probe->seen);
+}
+
+bool json_read(struct slice document, struct json_probes probes, struct slice *canonical,
+               struct arena *arena, struct error *error)
+{
+    if (!document.size || document.size > MEMBERS_TEXT_LIMIT)
+        return error_set(error, "the body is %s", document.size ? "over 1 GiB" : "empty");
+    struct reader reader;
+    reader_init(&reader, document, probes, arena);
+    const struct slice bom = SLICE("\xef\xbb\xbf");
+    const char *start = reader.input + (slice_starts_with(document, bom) ? bom.size : 0);
+    struct json_cursor at = {json_skip_space(start), reader.output};
+    at = read_value(&reader, at, probes.count > 0);
+    members_free(&reader.members);
+
+    size_t offset = (size_t)((at.out ? json_skip_space(at.in) : at.in) - reader.input);
+    if (reader.limit_met)
+        return error_set(error, "the JSON body %s", reader.limit_met);
+    if (offset < document.size)
+        return error_set(error, "the body is not valid JSON at byte %zu", offset + 1);
+    if (!at.out)
+        return error_set(error, "the body is not valid JSON: it ends too early");
+    *canonical = (struct slice){reader.output, (size_t)(at.out - reader.output)};
+    return true;
+}

@@ -1,0 +1,120 @@
+#include "identity/members.h"
+
+#include "base/memory.h"
+
+enum {
+    ARENA_CAPACITY = 32,
+    INSERTION_LIMIT = 48,
+    BUCKETS = 256
+};
+
+void members_init(struct members *members, struct arena *arena)
+{
+    *members = (struct members){
+        .items = arena_alloc(arena, ARENA_CAPACITY * sizeof *members->items),
+        .capacity = ARENA_CAPACITY,
+    };
+}
+
+void members_free(struct members *members)
+{
+    if (members->capacity > ARENA_CAPACITY)
+        free(members->items);
+    *members = (struct members){0};
+}
+
+bool members_grow(struct members *members)
+{
+    if (members->capacity >= MEMBERS_LIMIT)
+        return false;
+    size_t size = members->capacity * sizeof *members->items;
+    members->items = members->capacity > ARENA_CAPACITY
+                         ? memory_resize(members->items, 2 * size)
+                         : memcpy(memory_alloc(2 * size), members->items, size);
+    members->capacity *= 2;
+    return true;
+}
+
+static void sort_by_insertion(struct member *items, size_t count)
+{
+    for (size_t i = 1; i < count; i++) {
+        struct member moved = items[i];
+        size_t at = i;
+        for (; at && items[at - 1].rank > moved.rank; at--)
+            items[at] = items[at - 1];
+        items[at] = moved;
+    }
+}
+
+static size_t bucket_of(const struct member *member, unsigned shift)
+{
+    return (member->rank >> shift) % BUCKETS;
+}
+
+/* In place, a byte of the rank at a time. Ranks all differ, so the last byte settles the order. */
+static void sort_by_radix(struct member *items, size_t count, unsigned shift)
+{
+    uint32_t next[BUCKETS], end[BUCKETS] = {0}, total = 0;
+    for (size_t i = 0; i < count; i++)
+        end[bucket_of(&items[i], shift)]++;
+    for (size_t bucket = 0; bucket < BUCKETS; bucket++) {
+        next[bucket] = total;
+        end[bucket] = total += end[bucket];
+    }
+
+    /* Each swap settles one member and does not wait for the swap before it. */
+    for (size_t unsettled = count; unsettled;)
+        for (size_t bucket = 0; bucket < BUCKETS; bucket++)
+            for (size_t i = next[bucket]; i < end[bucket]; i++, unsettled--) {
+                struct member moved = items[i];
+                struct member *home = &items[next[bucket_of(&moved, shift)]++];
+                items[i] = *home;
+                *home = moved;
+            }
+
+    for (size_t bucket = 0, start = 0; bucket < BUCKETS; start = end[bucket++]) {
+        size_t size = end[bucket] - start;
+        if (size > INSERTION_LIMIT && shift)
+            sort_by_radix(items + start, size, shift - 8);
+        else
+            sort_by_insertion(items + start, size);
+    }
+}
+
+static int compare_names(const void *left, const void *right, void *text)
+{
+    struct slice a = member_name(left, text), b = member_name(right, text);
+    if (a.size != b.size)
+        return a.size < b.size ? -1 : 1;
+    int order = memcmp(a.data, b.data, a.size);
+    return order ? order : (a.data > b.data) - (a.data < b.data);
+}
+
+static bool checksums_equal(const struct member *a, const struct member *b)
+{
+    return a->rank >> 32 == b->rank >> 32;
+}
+
+/* Sorts the members that share the first one's checksum, and returns their number. Nearly always
+ * they share its name too, and are in order already. */
+static size_t sort_tie(struct member *items, size_t count, const char *text)
+{
+    size_t size = 1;
+    bool in_order = true;
+    for (; size < count && checksums_equal(items, &items[size]); size++)
+        in_order = in_order && compare_names(&items[size - 1], &items[size], (void *)text) < 0;
+    if (!in_order)
+        qsort_r(items, size, sizeof *items, compare_names, (void *)text);
+    return size;
+}
+
+void members_sort(struct member *items, size_t count, const char *text)
+{
+    if (count > INSERTION_LIMIT)
+        sort_by_radix(items, count, 56);
+    else
+        sort_by_insertion(items, count);
+    for (size_t i = 0; i + 1 < count; i++)
+        if (checksums_equal(&items[i], &items[i + 1]))
+            i += sort_tie(items + i, count - i, text) - 1;
+}

@@ -1,0 +1,152 @@
+#include "identity/values.h"
+
+#include "base/text.h"
+#include "identity/content.h"
+
+static struct slice digest_in_hex(const uint8_t digest[HASH_SIZE], struct arena *arena)
+{
+    return text_hex(digest, HASH_SIZE, arena_alloc(arena, (size_t)2 * HASH_SIZE));
+}
+
+static struct slice digest_of(struct view *view,
+                              void (*add)(struct view *, enum content_extent, struct hash *))
+{
+    struct hash hash;
+    uint8_t digest[HASH_SIZE];
+    hash_start(&hash, TAG_VALUE);
+    add(view, CONTENT_WHOLE, &hash);
+    hash_finish(&hash, digest, sizeof digest);
+    return digest_in_hex(digest, view->arena);
+}
+
+static struct slice lower_case(struct slice text, struct arena *arena)
+{
+    char *lower = arena_alloc(arena, text.size);
+    for (size_t i = 0; i < text.size; i++)
+        lower[i] = ascii_lower(text.data[i]);
+    return (struct slice){lower, text.size};
+}
+
+/* For the selectors without a name. Empty if there is no value. */
+static struct slice only_value(struct view *view, enum selector_kind kind)
+{
+    const struct request *request = view->input->request;
+    if (kind == SELECTOR_METHOD)
+        return request->method;
+    if (kind == SELECTOR_PATH)
+        return view->input->normal_path;
+    if (kind == SELECTOR_HOST)
+        return lower_case(request_host_name(request), view->arena);
+    if (kind == SELECTOR_TLS_CLIENT && request->peer.has_certificate)
+        return digest_in_hex(request->peer.certificate_digest, view->arena);
+    if (kind == SELECTOR_QUERY && request->query.size)
+        return digest_of(view, content_hash_query);
+    if (kind == SELECTOR_BODY && view->input->body.size)
+        return digest_of(view, content_hash_body);
+    return (struct slice){0};
+}
+
+static bool open_json(struct values *values, struct view *view, struct error *error)
+{
+    if (!view_read_json(view))
+        return error_set(error, "%s", view->json_reading.failure);
+    const struct json_probe *probe = view_probe(view, values->selector);
+    if (probe->ambiguous)
+        return error_set(error, "the JSON body has that member, or one around it, twice with "
+                                "different values");
+    return !probe->value.size || slice_equal(probe->value, SLICE("null")) ||
+           json_read(probe->value, (struct json_probes){0}, &values->rest, view->arena, error);
+}
+
+bool values_open(struct values *values, struct view *view, const struct selector *selector,
+                 struct error *error)
+{
+    *values = (struct values){.view = view, .selector = selector};
+    switch (selector->kind) {
+    case SELECTOR_PARAMETER:
+        values->form = &view->query;
+        return view_read_query(view) || error_set(error, "%s", view->query_reading.failure);
+    case SELECTOR_FORM:
+        values->form = &view->form;
+        return !view->input->body.size || view_read_form(view) ||
+               error_set(error, "%s", view->form_reading.failure);
+    case SELECTOR_JSON:
+        return !view->input->body.size || open_json(values, view, error);
+    default:
+        values->rest = only_value(view, selector->kind);
+        return true;
+    }
+}
+
+static const struct header *next_line(struct values *values)
+{
+    const struct headers *headers = &values->view->input->request->headers;
+    return values->position < headers->count ? &headers->lines[values->position++] : NULL;
+}
+
+static bool next_header(struct values *values, struct slice *value)
+{
+    for (const struct header *line; (line = next_line(values));)
+        if (selector_matches_header(values->selector, line->name)) {
+            *value = line->value;
+            return true;
+        }
+    return false;
+}
+
+static bool next_cookie_in_line(struct values *values, struct slice *value)
+{
+    while (values->rest.size) {
+        const char *line_end = values->rest.data + values->rest.size;
+        struct slice pair = slice_cut(&values->rest, ';');
+        if (!slice_equal(slice_trim(slice_cut(&pair, '=')), values->selector->name))
+            continue;
+        *value = slice_trim(pair);
+        /* Some servers read on past a semicolon in quotes, so then all of the line counts. */
+        if (slice_starts_with(*value, SLICE("\"")) &&
+            (value->size == 1 || value->data[value->size - 1] != '"' ||
+             value->data[value->size - 2] == '\\')) {
+            value->size = (size_t)(line_end - value->data);
+            values->rest.size = 0;
+        }
+        return true;
+    }
+    return false;
+}
+
+static bool next_cookie(struct values *values, struct slice *value)
+{
+    while (!next_cookie_in_line(values, value)) {
+        const struct header *line = next_line(values);
+        if (!line)
+            return false;
+        if (line->kind == HEADER_COOKIE)
+            values->rest = line->value;
+    }
+    return true;
+}
+
+static bool next_field(struct values *values, struct slice *value)
+{
+    while (values->position < values->form->fields.count) {
+        size_t index = values->position++;
+        if (slice_equal(form_name(values->form, index), values->selector->name)) {
+            *value = form_value(values->form, index);
+            return true;
+        }
+    }
+    return false;
+}
+
+bool values_next(struct values *values, struct slice *value)
+{
+    if (values->form)
+        return next_field(values, value);
+    if (values->selector->kind == SELECTOR_HEADER)
+        return next_header(values, value);
+    if (values->selector->kind == SELECTOR_COOKIE)
+        return next_cookie(values, value);
+    *value = values->rest;
+    values->rest.size = 0;
+    return value->size > 0;
+}

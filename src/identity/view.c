@@ -1,0 +1,130 @@
+#include "identity/view.h"
+
+#include "base/memory.h"
+
+static enum body_format format_of(struct slice type)
+{
+    const struct slice suffix = SLICE("+json");
+    if (slice_equal_nocase(type, SLICE("application/json")) ||
+        (type.size > suffix.size &&
+         slice_equal_nocase(slice_after(type, type.size - suffix.size), suffix)))
+        return BODY_JSON;
+    if (slice_equal_nocase(type, SLICE("application/x-www-form-urlencoded")))
+        return BODY_URLENCODED;
+    return slice_equal_nocase(type, SLICE("multipart/form-data")) ? BODY_MULTIPART : BODY_OTHER;
+}
+
+void view_open(struct view *view, const struct identity_rules *rules,
+               const struct identity_input *input, struct arena *arena)
+{
+    *view = (struct view){.rules = rules, .input = input, .arena = arena};
+    const struct headers *headers = &input->request->headers;
+    const struct header *type = headers_find(headers, HEADER_CONTENT_TYPE);
+    view->content_type = type ? type->value : SLICE("");
+    view->media_type = headers_media_type(headers);
+    view->format = format_of(view->media_type);
+
+    for (size_t i = 0; i < headers->count; i++) {
+        const struct header *line = &headers->lines[i];
+        if (line->kind == HEADER_CONTENT_ENCODING && line->value.size &&
+            !slice_equal_nocase(line->value, SLICE("identity")))
+            view->opaque = "the body has a Content-Encoding";
+        if (line->kind == HEADER_CONTENT_TYPE && !slice_equal(line->value, view->content_type)) {
+            view->opaque = "the request has two different Content-Type lines";
+            view->format = BODY_MULTIPART; /* it may be a form, and must not pass for none */
+        }
+    }
+}
+
+void view_close(struct view *view)
+{
+    if (view->query_reading.tried)
+        form_free(&view->query);
+    if (view->form_reading.tried)
+        form_free(&view->form);
+}
+
+static bool read_query(struct view *view, struct error *error)
+{
+    return form_read_urlencoded(&view->query, view->input->request->query, view->arena, error);
+}
+
+static bool read_form(struct view *view, struct error *error)
+{
+    struct slice body = view->input->body;
+    if (!view_has_form(view))
+        return true;
+    if (view->opaque)
+        return error_set(error, "%s", view->opaque);
+    if (view->format == BODY_MULTIPART)
+        return form_read_multipart(&view->form, view->content_type, body, view->arena, error);
+    return form_read_urlencoded(&view->form, body, view->arena, error);
+}
+
+/* One probe for each JSON selector of the rules, so that one pass serves them all. */
+static void place_probes(struct view *view)
+{
+    const struct identity_rules *rules = view->rules;
+    const struct selectors *lists[] = {&rules->key, &rules->scope, &rules->caller,
+                                       &rules->fingerprint, &rules->fingerprint_ignore};
+    size_t room = 0;
+    for (size_t list = 0; list < COUNT_OF(lists); list++)
+        for (size_t i = 0; i < lists[list]->count; i++)
+            room += lists[list]->items[i].kind == SELECTOR_JSON;
+    if (!room)
+        return;
+
+    view->probes.items = arena_alloc(view->arena, room * sizeof *view->probes.items);
+    for (size_t list = 0; list < COUNT_OF(lists); list++)
+        for (size_t i = 0; i < lists[list]->count; i++)
+            if (lists[list]->items[i].kind == SELECTOR_JSON)
+                view->probes.items[view->probes.count++] = (struct json_probe){
+                    .steps = lists[list]->items[i].steps,
+                    .drop = lists[list] == &rules->fingerprint_ignore,
+                };
+}
+
+static bool read_json(struct view *view, struct error *error)
+{
+    if (view->opaque)
+        return error_set(error, "%s", view->opaque);
+    place_probes(view);
+    if (!json_read(view->input->body, view->probes, &view->json, view->arena, error))
+        return false;
+    for (size_t i = 0; i < view->probes.count; i++)
+        view->json_dropped |= view->probes.items[i].drop && view->probes.items[i].value.size;
+    return true;
+}
+
+static bool read_once(struct view *view, struct reading *reading,
+                      bool (*read)(struct view *, struct error *))
+{
+    struct error error;
+    if (!reading->tried && !read(view, &error))
+        reading->failure = arena_copy(view->arena, slice_of(error.text)).data;
+    reading->tried = true;
+    return !reading->failure;
+}
+
+bool view_read_query(struct view *view)
+{
+    return read_once(view, &view->query_reading, read_query);
+}
+
+bool view_read_form(struct view *view)
+{
+    return read_once(view, &view->form_reading, read_form);
+}
+
+bool view_read_json(struct view *view)
+{
+    return read_once(view, &view->json_reading, read_json);
+}
+
+const struct json_probe *view_probe(const struct view *view, const struct selector *selector)
+{
+    const struct json_probe *probe = view->probes.items;
+    while (probe->steps.items != selector->steps.items)
+        probe++;
+    return probe;
+}

@@ -1,0 +1,52 @@
+/* A request as selectors see it. The query and the body are read on first use, and once. */
+#pragma once
+
+#include "identity/form.h"
+#include "identity/json.h"
+#include "identity/selector.h"
+
+enum body_format {
+    BODY_OTHER,
+    BODY_JSON,
+    BODY_URLENCODED,
+    BODY_MULTIPART
+};
+
+/* One attempt to read the query or the body. */
+struct reading {
+    bool tried;
+    const char *failure; /* in the arena; NULL if it went well */
+};
+
+/* Borrows the rules and the input. Whatever it returns lasts until view_close(). */
+struct view {
+    const struct identity_rules *rules;
+    const struct identity_input *input;
+    struct arena *arena;
+
+    struct slice content_type, media_type;
+    enum body_format format;
+    const char *opaque; /* why the head forbids reading the body; NULL if it does not */
+
+    struct reading query_reading, form_reading, json_reading;
+    struct form query, form;
+    struct json_probes probes;
+    struct slice json; /* canonical, less the ignored values */
+    bool json_dropped; /* some value was ignored */
+};
+
+void view_open(struct view *view, const struct identity_rules *rules,
+               const struct identity_input *input, struct arena *arena);
+void view_close(struct view *view);
+
+bool view_read_query(struct view *view);
+bool view_read_form(struct view *view);
+bool view_read_json(struct view *view);
+
+static inline bool view_has_form(const struct view *view)
+{
+    return view->format == BODY_URLENCODED || view->format == BODY_MULTIPART;
+}
+
+/* After a view_read_json() that went well. */
+const struct json_probe *view_probe(const struct view *view, const struct selector *selector);
