@@ -1,0 +1,71 @@
+/* One operation on its way through a session. */
+#pragma once
+
+#include "store/redis/session.h"
+
+enum redis_stage {
+    REDIS_UNSENT, /* or sent and refused: nothing has changed */
+    REDIS_SENT,
+    REDIS_APPLIED /* on the primary, but no replica has acknowledged it */
+};
+
+struct redis_call {
+    /* Its link also holds the call's place in whichever queue it waits in. */
+    struct redis_awaited awaited;
+    struct list in_session;
+    struct list companions; /* calls that went out in this one's command */
+    struct redis_session *session;
+    struct store_op *op; /* NULL once given up on, while the reply is still due */
+    int64_t deadline_ms;
+    enum redis_stage stage;
+    bool needs_wait;
+
+    struct redis_node *redirect; /* overrules the map */
+    bool asking;
+    uint8_t hops;  /* immediate retries since it was last parked */
+    char *setback; /* why it has not succeeded so far, or NULL */
+    char *refusal; /* why an insert may not write; it then only looks for a value */
+};
+
+void redis_call_start(struct redis_session *session, struct store_op *op);
+
+static inline struct redis_call *redis_call_of(struct list *link)
+{
+    return link ? CONTAINER_OF(link, struct redis_call, awaited.link) : NULL;
+}
+
+/* Removes and returns a queue's first call, or NULL. */
+static inline struct redis_call *redis_call_shift(struct list *queue)
+{
+    return redis_call_of(list_shift(queue));
+}
+
+static inline void redis_call_queue(struct redis_call *call, struct list *queue)
+{
+    list_append(queue, &call->awaited.link);
+}
+
+static inline bool redis_call_writes(const struct redis_call *call)
+{
+    return call->op->verb != STORE_GET && call->op->verb != STORE_SCAN && !call->refusal;
+}
+
+/* These take a call that is in no queue. The first two free it. */
+
+void redis_call_complete(struct redis_call *call, const struct store_reply *reply);
+
+/* FAILED or UNKNOWN, as its stage says. */
+void redis_call_fail(struct redis_call *call, const char *failure);
+
+/* Routes an unsent call again, at once or after a pause. */
+void redis_call_retry(struct redis_call *call, const char *setback);
+void redis_call_park(struct redis_call *call, const char *setback);
+
+void redis_call_free(struct redis_call *call);
+
+/* For session->deadline: gives up on the calls whose time is up. */
+void redis_calls_expire(struct timer *deadline);
+void redis_calls_give_up(struct redis_session *session, const char *failure);
+
+/* Cancels the redirections to `node`. */
+void redis_calls_forget(struct redis_session *session, const struct redis_node *node);

@@ -1,0 +1,161 @@
+#include "store/redis/node.h"
+
+#include "base/clock.h"
+#include "store/redis/batch.h"
+
+enum {
+    PROBE_INTERVAL_MS = 1000,
+    FORGET_AFTER_MS = 30000
+};
+
+const char *redis_node_note(struct redis_node *node, struct slice trouble)
+{
+    error_set(&node->trouble, "Redis at %s: %.*s", endpoint_format(&node->endpoint).text,
+              SLICE_ARGS(trouble));
+    return node->trouble.text;
+}
+
+static void set_health(struct redis_node *node, enum redis_health health, struct slice trouble)
+{
+    if (node->health == REDIS_HEALTHY)
+        node->troubled_since_ms = clock_ms();
+    node->health = health;
+    if (health != REDIS_HEALTHY)
+        redis_node_note(node, trouble);
+}
+
+void redis_node_probed(struct redis_node *node, enum redis_health health, struct slice trouble)
+{
+    if (node->retiring) {
+        redis_link_drop(&node->link, NULL);
+        return;
+    }
+    set_health(node, health, trouble);
+    node->probed_ms = clock_ms();
+    timer_set(&node->next_probe, PROBE_INTERVAL_MS);
+    redis_session_wake(node->session);
+}
+
+void redis_node_hurry(struct redis_node *node)
+{
+    int64_t delay_ms = node->probed_ms + REDIS_RETRY_MS - clock_ms();
+    if (timer_running(&node->next_probe))
+        timer_set(&node->next_probe, delay_ms > 0 ? delay_ms : 0);
+}
+
+void redis_node_retire(struct redis_node *node, struct slice trouble)
+{
+    set_health(node, REDIS_AILING, trouble);
+    node->retiring = true;
+    redis_node_hurry(node);
+}
+
+static void on_login_reply(struct redis_link *link, const redisReply *reply)
+{
+    if (!redis_is(reply, REDIS_REPLY_ERROR))
+        return;
+    struct redis_node *node = redis_node_of(link);
+    bool passing = redis_error_kind(reply) == REDIS_ERROR_NOT_NOW;
+    set_health(node, passing ? REDIS_AILING : REDIS_REFUSED, redis_error_text(reply));
+    redis_link_drop(link, NULL);
+}
+
+static void on_up(struct redis_link *link)
+{
+    struct redis_node *node = redis_node_of(link);
+    const struct redis_login *login = node->login;
+    const char *password = login->password ? login->password : "";
+    if (login->user)
+        redis_link_ask(link, on_login_reply, "AUTH %s %s", login->user, password);
+    else if (login->password)
+        redis_link_ask(link, on_login_reply, "AUTH %s", password);
+    if (login->database)
+        redis_link_ask(link, on_login_reply, "SELECT %lld", (long long)login->database);
+    node->probe(node);
+}
+
+/* `failure` is NULL when we hung up, and the node's trouble already says why. */
+static void on_down(struct redis_link *link, const char *failure)
+{
+    struct redis_node *node = redis_node_of(link);
+    if (failure)
+        set_health(node, REDIS_AILING, slice_of(failure));
+    /* The next connection may lead to another server. */
+    node->retiring = false;
+    node->vitals = (struct redis_vitals){0};
+    node->scripts = (struct redis_scripts){0};
+    node->confirmed_until_ms = 0;
+
+    node->probed_ms = clock_ms();
+    timer_set(&node->next_probe, PROBE_INTERVAL_MS);
+    redis_batch_abandon(node);
+    redis_session_wake(node->session);
+}
+
+static void on_probe_due(struct timer *timer)
+{
+    struct redis_node *node = CONTAINER_OF(timer, struct redis_node, next_probe);
+    struct redis_session *session = node->session;
+    if (node->is_seed || redis_map_has(&session->map, node))
+        node->mentioned_ms = clock_ms();
+
+    if (clock_ms() - node->mentioned_ms > FORGET_AFTER_MS)
+        redis_node_free(node);
+    else if (node->link.conn)
+        node->probe(node);
+    else
+        redis_link_dial(&node->link, &node->endpoint, session->store->tls);
+}
+
+void redis_node_start(struct redis_node *node, struct redis_session *session,
+                      const struct endpoint *endpoint, const struct redis_login *login,
+                      redis_probe *probe)
+{
+    static const struct redis_link_events events = {on_up, on_down};
+    node->session = session;
+    node->endpoint = *endpoint;
+    node->login = login;
+    node->probe = probe;
+    node->mentioned_ms = clock_ms();
+    set_health(node, REDIS_AILING, SLICE("still connecting"));
+    list_init(&node->outbox);
+    list_init(&node->unacknowledged);
+    list_append(&session->nodes, &node->in_session);
+    timer_init(&node->next_probe, session->loop, on_probe_due);
+    redis_link_init(&node->link, session->loop, session->store->timeout_ms, &events);
+    redis_link_dial(&node->link, endpoint, session->store->tls);
+}
+
+void redis_node_free(struct redis_node *node)
+{
+    redis_link_drop(&node->link, "no longer in use");
+    redis_calls_forget(node->session, node);
+    timer_stop(&node->next_probe);
+    list_remove(&node->in_session);
+    free(node);
+}
+
+struct redis_node *redis_node_find(struct redis_session *session, const struct endpoint *endpoint)
+{
+    LIST_EACH(link, &session->nodes) {
+        struct redis_node *node = CONTAINER_OF(link, struct redis_node, in_session);
+        if (endpoint_equal(&node->endpoint, endpoint)) {
+            node->mentioned_ms = clock_ms();
+            return node;
+        }
+    }
+    return NULL;
+}
+
+bool redis_node_read_address(const struct redis_node *node, struct slice host, int64_t port,
+                             struct endpoint *endpoint)
+{
+    if (!host.size)
+        host = slice_of(node->endpoint.name);
+    if (host.size >= sizeof endpoint->name || slice_equal(host, SLICE("?")) || port <= 0 ||
+        port > UINT16_MAX)
+        return false;
+    *endpoint = (struct endpoint){.port = (uint16_t)port, .tls = node->endpoint.tls};
+    memcpy(endpoint->name, host.data, host.size);
+    return true;
+}

@@ -1,0 +1,85 @@
+/* One server, data node or Sentinel, as one session knows it. A node keeps itself connected and
+ * logged in, and is probed every second. */
+#pragma once
+
+#include "store/redis/script.h"
+#include "store/redis/url.h"
+
+struct redis_session;
+struct redis_node;
+
+/* Asks a connected node how it is. The last answer calls redis_node_probed(). */
+typedef void redis_probe(struct redis_node *node);
+
+enum redis_health {
+    REDIS_HEALTHY,
+    REDIS_AILING, /* may pass by itself, so operations wait for a while */
+    REDIS_REFUSED /* needs an operator */
+};
+
+/* What a data node's last INFO said. */
+struct redis_vitals {
+    uint32_t run; /* differs after a restart */
+    bool has_replica;
+    bool is_full;
+    /* When it was first seen without a replica, by our clock and by its own wall clock. */
+    int64_t alone_since_ms, alone_since_wall_ms;
+};
+
+struct redis_node {
+    struct list in_session;
+    struct redis_session *session;
+    struct endpoint endpoint;
+    const struct redis_login *login;
+    struct redis_link link;
+
+    redis_probe *probe;
+    struct timer next_probe; /* runs unless a probe, or the dial before it, is under way */
+    int64_t probed_ms;
+    int64_t mentioned_ms; /* a node that nobody mentions any more is forgotten */
+    bool is_seed;
+    bool retiring; /* reconnects once the replies that are due have come */
+
+    enum redis_health health;
+    struct error trouble; /* the latest thing that went wrong; names the node */
+    int64_t troubled_since_ms;
+    struct redis_vitals vitals;
+    int64_t confirmed_until_ms; /* the topology's word that it is still the primary */
+
+    /* For batch.c. */
+    struct list outbox;         /* calls for the next batch */
+    struct list unacknowledged; /* calls that were applied, and that no WAIT has covered yet */
+    struct redis_awaited wait;
+    int64_t wait_replicas;
+    struct redis_scripts scripts;
+};
+
+static inline struct redis_node *redis_node_of(struct redis_link *link)
+{
+    return CONTAINER_OF(link, struct redis_node, link);
+}
+
+/* Takes over `node`, which is the start of a zeroed allocation, and connects. */
+void redis_node_start(struct redis_node *node, struct redis_session *session,
+                      const struct endpoint *endpoint, const struct redis_login *login,
+                      redis_probe *probe);
+void redis_node_free(struct redis_node *node);
+
+/* The session's node at `endpoint`, or NULL. Counts as a mention. */
+struct redis_node *redis_node_find(struct redis_session *session, const struct endpoint *endpoint);
+
+/* Reads an address that `node` has told us. An empty host is the node's own. */
+bool redis_node_read_address(const struct redis_node *node, struct slice host, int64_t port,
+                             struct endpoint *endpoint);
+
+/* Sets `trouble`, and returns it. The health stays as it is. */
+const char *redis_node_note(struct redis_node *node, struct slice trouble);
+
+/* `trouble` is ignored for a healthy node. */
+void redis_node_probed(struct redis_node *node, enum redis_health health, struct slice trouble);
+
+/* Brings the next probe, or attempt to connect, forward. */
+void redis_node_hurry(struct redis_node *node);
+
+/* Stops using this connection and makes a new one, which looks the name up again. */
+void redis_node_retire(struct redis_node *node, struct slice trouble);

@@ -1,0 +1,154 @@
+#include "store/redis/outcome.h"
+
+#include "store/redis/primary.h"
+#include "store/redis/scan.h"
+
+static void on_applied(struct redis_node *node, struct redis_call *call)
+{
+    call->stage = REDIS_APPLIED;
+    if (call->needs_wait)
+        redis_call_queue(call, &node->unacknowledged);
+    else
+        redis_call_complete(call, &(struct store_reply){.result = STORE_APPLIED});
+}
+
+static void on_unexpected(struct redis_node *node, struct redis_call *call, const redisReply *reply)
+{
+    redis_call_fail(call, redis_node_note(node, redis_error_text(reply)));
+}
+
+static void on_current(struct redis_node *node, struct redis_call *call, const redisReply *value,
+                       int64_t remaining_ms)
+{
+    if (redis_is(value, REDIS_REPLY_STRING)) {
+        struct store_entry current = {call->op->id, redis_text(value), remaining_ms};
+        redis_call_complete(call, &(struct store_reply){STORE_FOUND, .current = current});
+    } else if (!redis_is(value, REDIS_REPLY_NIL)) {
+        on_unexpected(node, call, value);
+    } else if (call->refusal) {
+        redis_call_fail(call, call->refusal);
+    } else {
+        redis_call_complete(call, &(struct store_reply){.result = STORE_ABSENT});
+    }
+}
+
+static void on_swap_reply(struct redis_node *node, struct redis_call *call, const redisReply *left,
+                          int64_t position)
+{
+    if (!redis_is(left, REDIS_REPLY_ARRAY)) {
+        on_unexpected(node, call, left);
+        return;
+    }
+    for (size_t i = 0; i < left->elements; i += 2) {
+        if (redis_number(redis_item(left, i)) == position) {
+            on_current(node, call, redis_item(left, i + 1), STORE_LIFETIME_UNTOLD);
+            return;
+        }
+    }
+    on_applied(node, call);
+}
+
+/* From "MOVED slot host:port", where the host may be IPv6 without brackets. */
+static struct redis_node *find_redirect(struct redis_node *node, struct slice text)
+{
+    slice_cut(&text, ' ');
+    slice_cut(&text, ' ');
+    const char *colon = text.size ? memrchr(text.data, ':', text.size) : NULL;
+    if (!colon || node->session->store->url.mode != REDIS_CLUSTER)
+        return NULL;
+    struct slice host = slice_first(text, (size_t)(colon - text.data));
+    int64_t port = 0;
+    struct endpoint endpoint;
+    if (!slice_to_number(slice_after(text, host.size + 1), &port) ||
+        !redis_node_read_address(node, host, port, &endpoint))
+        return NULL;
+    return redis_primary_at(node->session, &endpoint);
+}
+
+static void on_error(struct redis_node *node, struct redis_call *call, const redisReply *reply)
+{
+    const char *trouble = redis_node_note(node, redis_error_text(reply));
+    enum redis_error kind = redis_error_kind(reply);
+    if (kind != REDIS_ERROR_UNCLEAR)
+        call->stage = REDIS_UNSENT;
+
+    switch (kind) {
+    case REDIS_ERROR_MOVED:
+    case REDIS_ERROR_ASK:
+        call->redirect = find_redirect(node, redis_text(reply));
+        call->asking = kind == REDIS_ERROR_ASK;
+        if (!call->asking)
+            node->session->topology->refresh(node->session);
+        redis_call_retry(call, trouble);
+        return;
+    case REDIS_ERROR_NO_SCRIPT:
+        node->scripts = (struct redis_scripts){0};
+        redis_call_retry(call, trouble);
+        return;
+    case REDIS_ERROR_DEMOTED:
+    case REDIS_ERROR_STRANGER:
+        redis_node_retire(node, redis_error_text(reply));
+        redis_call_retry(call, trouble);
+        return;
+    case REDIS_ERROR_NOT_NOW:
+        redis_call_park(call, trouble);
+        return;
+    case REDIS_ERROR_NO_WRITES:
+        if (call->op->verb != STORE_INSERT || call->refusal)
+            break;
+        call->refusal = memory_check(strdup(trouble));
+        redis_call_retry(call, trouble);
+        return;
+    case REDIS_ERROR_FORBIDDEN:
+    case REDIS_ERROR_UNCLEAR:
+        break;
+    }
+    redis_call_fail(call, trouble);
+}
+
+/* A write is not sent again: finding its own first copy, it would report that nothing changed. */
+static void on_lost(struct redis_node *node, struct redis_call *call)
+{
+    if (redis_call_writes(call)) {
+        redis_call_fail(call, node->trouble.text);
+        return;
+    }
+    call->stage = REDIS_UNSENT;
+    redis_call_retry(call, node->trouble.text);
+}
+
+/* `position` is the call's within its command, from 1. */
+static void settle(struct redis_node *node, struct redis_call *call, const redisReply *reply,
+                   int64_t position)
+{
+    if (!call->op)
+        redis_call_free(call);
+    else if (!reply)
+        on_lost(node, call);
+    else if (reply->type == REDIS_REPLY_ERROR)
+        on_error(node, call, reply);
+    else if (call->op->verb == STORE_SCAN)
+        redis_scan_on_page(node, call, reply);
+    else if (!redis_call_writes(call))
+        on_current(node, call, redis_item(reply, 0), redis_lifetime(redis_item(reply, 1)));
+    else if (call->op->verb != STORE_INSERT)
+        on_swap_reply(node, call, reply, position);
+    else if (reply->type == REDIS_REPLY_NIL)
+        on_applied(node, call);
+    else
+        on_current(node, call, reply, STORE_LIFETIME_UNTOLD);
+}
+
+void redis_outcome_on_reply(struct redis_awaited *awaited, struct redis_link *link,
+                            const redisReply *reply)
+{
+    struct redis_call *leader = CONTAINER_OF(awaited, struct redis_call, awaited);
+    struct list calls;
+    list_init(&calls);
+    redis_call_queue(leader, &calls);
+    list_splice(&calls, &leader->companions);
+
+    int64_t position = 1;
+    for (struct redis_call *call; (call = redis_call_shift(&calls));)
+        settle(redis_node_of(link), call, reply, position++);
+}

@@ -1,0 +1,141 @@
+#include "store/redis/primary.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "store/redis/session.h"
+
+#include <stdatomic.h>
+#include <zlib.h>
+
+#define EVICTION_FIX "set maxmemory-policy noeviction (or allow_eviction = on, to take the risk)"
+
+static bool says(struct slice info, const char *name, const char *value)
+{
+    return slice_equal(redis_field(info, name), slice_of(value));
+}
+
+/* Why this is the wrong server for the settings, or NULL. */
+static const char *find_refusal(const struct redis_store *store, struct slice info)
+{
+    struct slice version = redis_field(info, "redis_version");
+    int64_t major = 0;
+    if (slice_to_number(slice_cut(&version, '.'), &major) && major < 7)
+        return "it is older than Redis 7";
+    if (redis_field(info, "sentinel_masters").size)
+        return "it is a Sentinel, which needs a redis+sentinel:// URL";
+    if (says(info, "cluster_enabled", "1") && store->url.mode != REDIS_CLUSTER)
+        return "it is part of a cluster, which needs a redis+cluster:// URL";
+    if (says(info, "cluster_enabled", "0") && store->url.mode == REDIS_CLUSTER)
+        return "it is not part of a cluster, so it needs a redis:// URL";
+
+    if (store->allow_eviction || says(info, "maxmemory_policy", "noeviction"))
+        return NULL;
+    if (redis_field(info, "maxmemory_policy").size)
+        return "it may evict live records, and their requests would run again: " EVICTION_FIX;
+    return "its INFO does not say whether it evicts records: allow INFO and " EVICTION_FIX;
+}
+
+static void read_vitals(struct redis_node *node, struct slice info)
+{
+    struct redis_vitals *vitals = &node->vitals;
+    struct slice run_id = redis_field(info, "run_id");
+    vitals->run = (uint32_t)crc32_z(0, (const uint8_t *)run_id.data, run_id.size);
+
+    int64_t max_size = node->session->store->max_size;
+    vitals->is_full = max_size && redis_field_number(info, "used_memory") >= max_size;
+
+    /* A replica that is still copying the data can neither acknowledge nor take over. */
+    struct slice online = SLICE(",state=online");
+    vitals->has_replica = memmem(info.data, info.size, online.data, online.size) != NULL;
+    if (vitals->has_replica || says(info, "role", "slave")) {
+        vitals->alone_since_ms = node->confirmed_until_ms = 0;
+    } else if (!vitals->alone_since_ms) {
+        vitals->alone_since_ms = clock_ms();
+        vitals->alone_since_wall_ms = redis_field_number(info, "server_time_usec") / 1000;
+    }
+}
+
+static void warn_if_forgetful(struct redis_node *node, struct slice info)
+{
+    if (says(info, "aof_enabled", "0") && redis_field_number(info, "connected_slaves") == 0 &&
+        !atomic_exchange(&node->session->store->warned_of_loss, true))
+        log_warn("Redis at %s has neither an append-only file nor a replica: when it restarts, "
+                 "retries will run again. Set appendonly yes",
+                 endpoint_format(&node->endpoint).text);
+}
+
+static void judge(struct redis_node *node, struct slice info)
+{
+    struct redis_store *store = node->session->store;
+    const char *refusal = find_refusal(store, info);
+    if (refusal) {
+        redis_node_probed(node, REDIS_REFUSED, slice_of(refusal));
+        /* Said here, so that it is in the log before the first request fails. */
+        if (!atomic_exchange(&store->warned_of_refusal, true))
+            log_error("%s", node->trouble.text);
+    } else if (says(info, "role", "slave")) {
+        struct slice trouble = SLICE("it is a replica, not the primary");
+        if (store->url.mode == REDIS_SINGLE)
+            redis_node_retire(node, trouble);
+        redis_node_probed(node, REDIS_AILING, trouble);
+    } else if (says(info, "loading", "1")) {
+        redis_node_probed(node, REDIS_AILING, SLICE("LOADING its data"));
+    } else {
+        warn_if_forgetful(node, info);
+        redis_node_probed(node, REDIS_HEALTHY, SLICE(""));
+    }
+}
+
+static void on_info(struct redis_link *link, const redisReply *reply)
+{
+    struct redis_node *node = redis_node_of(link);
+    enum redis_error kind = redis_error_kind(reply);
+    if (kind == REDIS_ERROR_STRANGER || kind == REDIS_ERROR_NOT_NOW) {
+        redis_node_probed(node, kind == REDIS_ERROR_STRANGER ? REDIS_REFUSED : REDIS_AILING,
+                          redis_error_text(reply));
+        return;
+    }
+    /* Where INFO is forbidden or disabled, the error is an INFO that says nothing. */
+    read_vitals(node, redis_text(reply));
+    judge(node, redis_text(reply));
+    if (link->conn)
+        node->session->topology->on_probed(node);
+}
+
+static void probe(struct redis_node *node)
+{
+    redis_link_ask(&node->link, on_info, "INFO");
+}
+
+struct redis_node *redis_primary_at(struct redis_session *session, const struct endpoint *endpoint)
+{
+    struct redis_node *node = redis_node_find(session, endpoint);
+    if (!node) {
+        node = memory_zeroed(sizeof *node);
+        redis_node_start(node, session, endpoint, &session->store->url.login, probe);
+    }
+    return node;
+}
+
+int64_t redis_primary_replicas(const struct redis_node *node)
+{
+    int64_t replicas = node->session->store->replicas;
+    return replicas == STORE_REPLICAS_AUTO ? node->vitals.has_replica : replicas;
+}
+
+bool redis_primary_needs_confirmation(const struct redis_node *node)
+{
+    const struct redis_store *store = node->session->store;
+    return store->url.mode != REDIS_SINGLE && store->replicas == STORE_REPLICAS_AUTO &&
+           node->health == REDIS_HEALTHY && !node->vitals.has_replica;
+}
+
+const char *redis_primary_obstacle(const struct redis_node *node)
+{
+    if (node->health != REDIS_HEALTHY)
+        return node->trouble.text;
+    if (redis_primary_needs_confirmation(node) && clock_ms() >= node->confirmed_until_ms)
+        return "the Redis primary has no replica, and no majority confirms that it is still the "
+               "primary";
+    return NULL;
+}

@@ -1,0 +1,60 @@
+#include "store/redis/script.h"
+
+#include "base/text.h"
+
+#include <openssl/sha.h>
+
+/* A script that declares flags is refused whole, before it starts, where it could not finish.
+ * allow-oom: a full Redis takes no new claims, but those that it took still get their results. */
+static const struct slice sources[REDIS_SCRIPT_COUNT] = {
+    [REDIS_SCRIPT_SWAP] =
+        SLICE_INIT("#!lua flags=allow-oom\n"
+                   "local call, sub, keys, args, left = redis.call, string.sub, KEYS, ARGV, {}\n"
+                   "local values = call('MGET', unpack(keys))\n"
+                   "for i = 1, #keys do\n"
+                   "  local value, expected, ttl = values[i], args[3 * i - 1], args[3 * i + 1]\n"
+                   "  if value and sub(value, 1, #expected) ~= expected\n"
+                   "      or not value and sub(args[1], i, i) ~= 'a' then\n"
+                   "    left[#left + 1] = i\n"
+                   "    left[#left + 1] = value\n"
+                   "  elseif ttl == '' then\n"
+                   "    call('DEL', keys[i])\n"
+                   "  else\n"
+                   "    call('SET', keys[i], args[3 * i], 'PX', ttl)\n"
+                   "  end\n"
+                   "end\n"
+                   "return left\n"),
+    [REDIS_SCRIPT_GET] =
+        SLICE_INIT("#!lua flags=no-writes\n"
+                   "return {redis.call('GET', KEYS[1]), redis.call('PTTL', KEYS[1])}\n"),
+    [REDIS_SCRIPT_SCAN] =
+        SLICE_INIT("#!lua flags=no-writes,allow-cross-slot-keys\n"
+                   "local found = redis.call('SCAN', ARGV[1], 'MATCH', ARGV[2], 'COUNT', 200,\n"
+                   "                         'TYPE', 'string')\n"
+                   "local page = {found[1]}\n"
+                   "for _, key in ipairs(found[2]) do\n"
+                   "  page[#page + 1] = key\n"
+                   "  page[#page + 1] = redis.call('GETRANGE', key, 0, ARGV[3])\n"
+                   "  page[#page + 1] = redis.call('PTTL', key)\n"
+                   "end\n"
+                   "return page\n"),
+};
+
+void redis_script_begin(struct redis_link *link, struct redis_awaited *awaited,
+                        struct redis_scripts *known, enum redis_script script, size_t keys,
+                        size_t arguments)
+{
+    char *digest = known->digests[script];
+    redis_link_begin(link, awaited, 3 + keys + arguments);
+    if (digest[0]) {
+        redis_link_add(link, SLICE("EVALSHA"));
+        redis_link_add(link, (struct slice){digest, sizeof known->digests[script]});
+    } else {
+        uint8_t sha1[SHA_DIGEST_LENGTH];
+        SHA1((const uint8_t *)sources[script].data, sources[script].size, sha1);
+        text_hex(sha1, sizeof sha1, digest);
+        redis_link_add(link, SLICE("EVAL"));
+        redis_link_add(link, sources[script]);
+    }
+    redis_link_add_number(link, (int64_t)keys);
+}

@@ -1,0 +1,243 @@
+/* A primary that Sentinels watch. Every Sentinel is polled, those that the URL leaves out too,
+ * because during a failover they disagree, and only the one that leads it knows in time. */
+#include "base/clock.h"
+#include "store/redis/primary.h"
+#include "store/redis/session.h"
+
+enum {
+    /* How long a Sentinel's word holds, from when it last heard the primary, which it pings every
+     * second. */
+    OPINION_MS = 2500,
+    /* After a primary is found alone, time for every Sentinel to be asked why. */
+    INQUIRY_MS = 3 * REDIS_RETRY_MS,
+    /* How long a silent Sentinel's newer epoch outranks the others'. */
+    MEMORY_MS = 30000,
+    RUN_ID_SIZE = 40
+};
+
+struct opinion {
+    int64_t told_ms; /* 0 for none */
+    struct endpoint primary;
+    int64_t epoch;
+    int64_t heard_ms; /* when the primary last answered it; 0 if it has doubts */
+    int64_t majority;
+    bool knows_replicas;
+    bool is_replacing;
+};
+
+struct sentinel {
+    struct redis_node node;
+    char id[RUN_ID_SIZE]; /* one Sentinel may be known under two addresses */
+    int64_t asked_ms;
+    struct opinion opinion, draft;
+};
+
+static void probe(struct redis_node *node);
+
+static struct sentinel *sentinel_of(struct redis_link *link)
+{
+    return CONTAINER_OF(link, struct sentinel, node.link);
+}
+
+/* The Sentinel after `previous`, or the first for NULL. */
+static struct sentinel *next_sentinel(struct redis_session *session, struct sentinel *previous)
+{
+    struct list *link = previous ? &previous->node.in_session : &session->nodes;
+    while ((link = link->next) != &session->nodes) {
+        struct redis_node *node = CONTAINER_OF(link, struct redis_node, in_session);
+        if (node->probe == probe)
+            return CONTAINER_OF(node, struct sentinel, node);
+    }
+    return NULL;
+}
+
+#define EACH_SENTINEL(each, session) \
+    for (struct sentinel * (each) = NULL; ((each) = next_sentinel(session, each));)
+
+static struct redis_node *add_sentinel(struct redis_session *session,
+                                       const struct endpoint *endpoint)
+{
+    struct redis_node *node = redis_node_find(session, endpoint);
+    if (!node) {
+        struct sentinel *sentinel = memory_zeroed(sizeof *sentinel);
+        node = &sentinel->node;
+        redis_node_start(node, session, endpoint, &session->store->url.sentinel_login, probe);
+    }
+    return node;
+}
+
+/* The first of the connected Sentinels that have this id, or NULL. */
+static struct sentinel *find_by_id(struct redis_session *session, struct slice id)
+{
+    EACH_SENTINEL(sentinel, session)
+        if (sentinel->node.health == REDIS_HEALTHY &&
+            slice_equal(id, (struct slice){sentinel->id, RUN_ID_SIZE}))
+            return sentinel;
+    return NULL;
+}
+
+static bool vouches_for(struct sentinel *sentinel, const struct redis_node *primary)
+{
+    const struct opinion *opinion = &sentinel->opinion;
+    /* Whatever cut off the replica may have cut off the Sentinels too, who take a while to tell. */
+    int64_t since_ms = opinion->knows_replicas ? primary->vitals.alone_since_ms + INQUIRY_MS : 0;
+    return endpoint_equal(&opinion->primary, &primary->endpoint) && opinion->heard_ms > since_ms &&
+           clock_ms() < opinion->heard_ms + OPINION_MS &&
+           find_by_id(primary->session, (struct slice){sentinel->id, RUN_ID_SIZE}) == sentinel;
+}
+
+static void count_votes(struct redis_node *primary)
+{
+    int64_t votes = 0, majority = 1, until_ms = INT64_MAX;
+    EACH_SENTINEL(sentinel, primary->session) {
+        const struct opinion *opinion = &sentinel->opinion;
+        if (opinion->majority > majority)
+            majority = opinion->majority;
+        if (!vouches_for(sentinel, primary))
+            continue;
+        votes++;
+        if (opinion->heard_ms + OPINION_MS < until_ms)
+            until_ms = opinion->heard_ms + OPINION_MS;
+    }
+    primary->confirmed_until_ms =
+        primary->vitals.alone_since_ms && votes >= majority ? until_ms : 0;
+}
+
+static const struct opinion *find_newest(struct redis_session *session)
+{
+    const struct opinion *newest = NULL;
+    EACH_SENTINEL(sentinel, session) {
+        const struct opinion *opinion = &sentinel->opinion;
+        if (opinion->told_ms && clock_ms() - opinion->told_ms < MEMORY_MS &&
+            (!newest || opinion->epoch > newest->epoch))
+            newest = opinion;
+    }
+    return newest;
+}
+
+static bool is_being_replaced(struct redis_session *session, const struct endpoint *primary)
+{
+    EACH_SENTINEL(sentinel, session) {
+        const struct opinion *opinion = &sentinel->opinion;
+        if (opinion->is_replacing && clock_ms() - opinion->told_ms < OPINION_MS &&
+            endpoint_equal(&opinion->primary, primary))
+            return true;
+    }
+    return false;
+}
+
+static void choose_primary(struct redis_session *session, const struct opinion *newest)
+{
+    if (is_being_replaced(session, &newest->primary)) {
+        error_set(&session->unmapped, "the Sentinels are replacing the Redis primary");
+        redis_map_set_all(&session->map, NULL);
+        return;
+    }
+    struct redis_node *primary = redis_primary_at(session, &newest->primary);
+    session->unmapped.text[0] = '\0';
+    redis_map_set_all(&session->map, primary);
+    count_votes(primary);
+}
+
+static void on_id(struct redis_link *link, const redisReply *reply)
+{
+    struct slice id = slice_first(redis_text(reply), RUN_ID_SIZE);
+    memcpy(sentinel_of(link)->id, id.data, id.size);
+}
+
+static bool read_member_address(struct redis_link *link, const redisReply *pairs,
+                                struct endpoint *endpoint)
+{
+    return redis_node_read_address(redis_node_of(link), redis_text(redis_member(pairs, "ip")),
+                                   redis_number(redis_member(pairs, "port")), endpoint);
+}
+
+static void on_peers(struct redis_link *link, const redisReply *peers)
+{
+    struct redis_session *session = redis_node_of(link)->session;
+    const redisReply *peer = NULL;
+    for (size_t i = 0; (peer = redis_item(peers, i)); i++) {
+        struct sentinel *known = find_by_id(session, redis_text(redis_member(peer, "runid")));
+        struct endpoint endpoint;
+        if (known)
+            known->node.mentioned_ms = clock_ms();
+        else if (read_member_address(link, peer, &endpoint))
+            add_sentinel(session, &endpoint);
+    }
+}
+
+static void on_status(struct redis_link *link, const redisReply *status)
+{
+    struct sentinel *sentinel = sentinel_of(link);
+    struct slice flags = redis_text(redis_member(status, "flags"));
+    int64_t silent_ms = redis_number(redis_member(status, "last-ok-ping-reply"));
+    int64_t quorum = redis_number(redis_member(status, "quorum"));
+    int64_t majority = (redis_number(redis_member(status, "num-other-sentinels")) + 1) / 2 + 1;
+    sentinel->draft = (struct opinion){
+        .epoch = redis_number(redis_member(status, "config-epoch")),
+        .heard_ms = slice_equal(flags, SLICE("master")) ? sentinel->asked_ms - silent_ms : 0,
+        .majority = quorum > majority ? quorum : majority,
+        .knows_replicas = redis_number(redis_member(status, "num-slaves")) != 0,
+        .is_replacing = slice_matches(flags, SLICE("*failover_in_progress*")),
+    };
+    read_member_address(link, status, &sentinel->draft.primary);
+}
+
+static void on_address(struct redis_link *link, const redisReply *reply)
+{
+    struct sentinel *sentinel = sentinel_of(link);
+    struct opinion *opinion = &sentinel->opinion;
+    struct endpoint primary;
+    if (!redis_node_read_address(&sentinel->node, redis_text(redis_item(reply, 0)),
+                                 redis_number(redis_item(reply, 1)), &primary)) {
+        *opinion = (struct opinion){0};
+        redis_node_probed(&sentinel->node, REDIS_REFUSED,
+                          redis_is(reply, REDIS_REPLY_NIL)
+                              ? SLICE("this Sentinel watches no primary of the URL's name")
+                              : redis_error_text(reply));
+        return;
+    }
+    *opinion = sentinel->draft;
+    opinion->told_ms = clock_ms();
+    /* Late in a failover, the status is still the old primary's and the address the new one's. */
+    if (!endpoint_equal(&opinion->primary, &primary))
+        *opinion = (struct opinion){opinion->told_ms, primary, .epoch = opinion->epoch};
+    redis_node_probed(&sentinel->node, REDIS_HEALTHY, SLICE(""));
+    choose_primary(sentinel->node.session, find_newest(sentinel->node.session));
+}
+
+static void probe(struct redis_node *node)
+{
+    const char *service = node->session->store->url.service;
+    sentinel_of(&node->link)->asked_ms = clock_ms();
+    redis_link_ask(&node->link, on_id, "SENTINEL MYID");
+    redis_link_ask(&node->link, on_peers, "SENTINEL SENTINELS %s", service);
+    redis_link_ask(&node->link, on_status, "SENTINEL MASTER %s", service);
+    redis_link_ask(&node->link, on_address, "SENTINEL GET-MASTER-ADDR-BY-NAME %s", service);
+}
+
+static void start(struct redis_session *session)
+{
+    const struct endpoints *seeds = &session->store->url.seeds;
+    for (size_t i = 0; i < seeds->count; i++)
+        add_sentinel(session, &seeds->items[i])->is_seed = true;
+}
+
+static void refresh(struct redis_session *session)
+{
+    EACH_SENTINEL(sentinel, session)
+        redis_node_hurry(&sentinel->node);
+}
+
+/* No WAIT protects the writes to a lone primary, so it is watched closely: for its replacement,
+ * and for the return of a replica. */
+static void on_probed(struct redis_node *node)
+{
+    if (!redis_primary_needs_confirmation(node) || !redis_map_has(&node->session->map, node))
+        return;
+    count_votes(node);
+    redis_node_hurry(node);
+    refresh(node->session);
+}
+
+const struct redis_topology redis_sentinel = {start, NULL, on_probed, refresh};

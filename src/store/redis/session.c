@@ -1,0 +1,183 @@
+#include "store/redis/session.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "net/tls.h"
+#include "store/redis/batch.h"
+#include "store/redis/primary.h"
+#include "store/redis/scan.h"
+
+enum {
+    ID_DIGITS = 2 * STORE_ID_SIZE
+};
+
+struct slice redis_session_key(struct redis_session *session, const struct store_id *id)
+{
+    text_hex(id->bytes, sizeof id->bytes, session->key.data + session->key.size);
+    return (struct slice){session->key.data, session->key.size + ID_DIGITS};
+}
+
+static struct redis_node *find_node(struct redis_session *session, const struct redis_call *call)
+{
+    if (call->redirect)
+        return call->redirect;
+    int64_t slot = 0;
+    if (call->op->verb == STORE_SCAN)
+        slot = redis_scan_slot(call->op);
+    else if (session->store->url.mode == REDIS_CLUSTER)
+        slot = redis_slot(redis_session_key(session, &call->op->id));
+    return redis_map_owner(&session->map, slot);
+}
+
+static const char *explain_gap(struct redis_session *session)
+{
+    if (session->unmapped.text[0])
+        return session->unmapped.text;
+    LIST_EACH(link, &session->nodes) {
+        struct redis_node *node = CONTAINER_OF(link, struct redis_node, in_session);
+        if (node->health != REDIS_HEALTHY)
+            return node->trouble.text;
+    }
+    return "no Redis primary is known for this key";
+}
+
+/* A call sits out a restart or a failover. But once an outage has outlasted the timeout, one more
+ * failed attempt is enough, so that requests are not all held for nothing. */
+static bool is_hopeless(const struct redis_node *node, const struct redis_call *call)
+{
+    int64_t timeout_ms = node->session->store->timeout_ms;
+    bool tried_since = node->probed_ms > call->deadline_ms - timeout_ms;
+    return tried_since && node->health != REDIS_HEALTHY &&
+           (node->health == REDIS_REFUSED || clock_ms() - node->troubled_since_ms > 2 * timeout_ms);
+}
+
+static void route(struct redis_session *session, struct redis_call *call)
+{
+    struct redis_node *node = find_node(session, call);
+    const char *obstacle = node ? redis_primary_obstacle(node) : explain_gap(session);
+    if (!obstacle) {
+        redis_call_queue(call, &node->outbox);
+        return;
+    }
+    if (node)
+        redis_node_hurry(node);
+    if (node && is_hopeless(node, call))
+        redis_call_fail(call, obstacle);
+    else
+        redis_call_park(call, obstacle);
+}
+
+static void on_flush(struct task *task)
+{
+    struct redis_session *session = CONTAINER_OF(task, struct redis_session, flush);
+    for (struct redis_call *call; (call = redis_call_shift(&session->unrouted));)
+        route(session, call);
+    if (!list_empty(&session->parked))
+        session->topology->refresh(session);
+    LIST_EACH(link, &session->nodes)
+        redis_batch_send(CONTAINER_OF(link, struct redis_node, in_session));
+}
+
+void redis_session_wake(struct redis_session *session)
+{
+    list_splice(&session->unrouted, &session->parked);
+    loop_defer(session->loop, &session->flush);
+}
+
+static void on_retry(struct timer *timer)
+{
+    redis_session_wake(CONTAINER_OF(timer, struct redis_session, retry));
+}
+
+static struct store_session *session_new(struct store *base, struct loop *loop)
+{
+    static const struct redis_topology *const topologies[] = {
+        [REDIS_SINGLE] = &redis_single,
+        [REDIS_SENTINEL] = &redis_sentinel,
+        [REDIS_CLUSTER] = &redis_cluster,
+    };
+    struct redis_session *session = memory_zeroed(sizeof *session);
+    session->store = CONTAINER_OF(base, struct redis_store, base);
+    session->loop = loop;
+    session->flush.run = on_flush;
+    list_init(&session->nodes);
+    list_init(&session->calls);
+    list_init(&session->unrouted);
+    list_init(&session->parked);
+    timer_init(&session->deadline, loop, redis_calls_expire);
+    timer_init(&session->retry, loop, on_retry);
+    buffer_add(&session->key, session->store->prefix);
+    buffer_reserve(&session->key, ID_DIGITS);
+
+    session->topology = topologies[session->store->url.mode];
+    session->topology->start(session);
+    return &session->base;
+}
+
+static void session_free(struct store_session *base)
+{
+    struct redis_session *session = CONTAINER_OF(base, struct redis_session, base);
+    redis_calls_give_up(session, "the store is closing");
+    if (session->topology->stop)
+        session->topology->stop(session);
+    LIST_EACH(link, &session->nodes)
+        redis_node_free(CONTAINER_OF(link, struct redis_node, in_session));
+
+    task_cancel(&session->flush);
+    timer_stop(&session->deadline);
+    timer_stop(&session->retry);
+    redis_map_set_all(&session->map, NULL);
+    buffer_free(&session->key);
+    free(session);
+}
+
+static void submit(struct store_session *base, struct store_op *op)
+{
+    redis_call_start(CONTAINER_OF(base, struct redis_session, base), op);
+}
+
+static void close_store(struct store *base)
+{
+    struct redis_store *store = CONTAINER_OF(base, struct redis_store, base);
+    SSL_CTX_free(store->tls);
+    arena_free(&store->arena);
+    free(store);
+}
+
+static struct store *open_store(const struct store_settings *settings, struct error *error)
+{
+    struct redis_store *store = memory_zeroed(sizeof *store);
+    store->timeout_ms = settings->timeout_ms;
+    store->max_size = settings->max_size;
+    store->replicas = settings->replicas;
+    store->allow_eviction = settings->allow_eviction;
+
+    struct buffer prefix = {0};
+    buffer_printf(&prefix, "%s:", settings->prefix ? settings->prefix : "");
+    store->prefix = arena_copy(&store->arena, buffer_slice(&prefix));
+    buffer_free(&prefix);
+
+    if (redis_url_parse(&store->url, settings, &store->arena, error) &&
+        (!store->url.tls || (store->tls = tls_client_context(settings->ca_file, error))))
+        return &store->base;
+    close_store(&store->base);
+    return NULL;
+}
+
+/* Opening touches no server. */
+static bool check(const struct store_settings *settings, struct error *error)
+{
+    struct store *store = open_store(settings, error);
+    if (store)
+        close_store(store);
+    return store != NULL;
+}
+
+const struct store_driver redis_driver = {
+    .check = check,
+    .open = open_store,
+    .close = close_store,
+    .session_new = session_new,
+    .session_free = session_free,
+    .submit = submit,
+};

@@ -1,0 +1,64 @@
+/* The Redis store, and one loop's view of it.
+ *
+ * A topology keeps the map of primaries up to date. The session routes each call by that map to a
+ * node, which sends a loop turn's calls as one batch. A call that certainly did not run is routed
+ * again until its time is up; one that may have run never is. */
+#pragma once
+
+#include "store/driver.h"
+#include "store/redis/map.h"
+#include "store/redis/node.h"
+
+enum {
+    /* How often anything that failed is tried again, while calls wait for it. */
+    REDIS_RETRY_MS = 100
+};
+
+/* Shared by all threads, and constant but for the flags. */
+struct redis_store {
+    struct store base;
+    struct arena arena;
+    struct redis_url url;
+    SSL_CTX *tls;
+    struct slice prefix; /* with its colon */
+    int64_t timeout_ms, max_size, replicas;
+    bool allow_eviction;
+    _Atomic bool warned_of_loss, warned_of_refusal;
+};
+
+struct redis_topology {
+    void (*start)(struct redis_session *session);
+    /* Optional. The session is ending. */
+    void (*stop)(struct redis_session *session);
+    /* A data node has answered its probe, and is connected. */
+    void (*on_probed)(struct redis_node *node);
+    /* Calls are not getting through: the map may be out of date. */
+    void (*refresh)(struct redis_session *session);
+};
+
+extern const struct redis_topology redis_single, redis_sentinel, redis_cluster;
+
+struct redis_session {
+    struct store_session base;
+    struct redis_store *store;
+    struct loop *loop;
+
+    const struct redis_topology *topology;
+    void *topology_state;
+    struct list nodes;
+    struct redis_map map;
+    struct error unmapped; /* why the map has gaps, if the topology knows */
+
+    struct list calls;    /* all that are unfinished, oldest first */
+    struct list unrouted; /* until the end of this loop turn */
+    struct list parked;   /* until a node's health changes, or `retry` expires */
+    struct task flush;
+    struct timer deadline, retry;
+    struct buffer key; /* the prefix, and room for an id */
+};
+
+/* Valid until the next call of this function. */
+struct slice redis_session_key(struct redis_session *session, const struct store_id *id);
+
+/* Routes the parked calls again. */
+void redis_session_wake(struct redis_session *session);
