@@ -24,7 +24,9 @@ size_t budget_used(void)
 static size_t ceiling_for(size_t size)
 {
     size_t all = limit;
-    return size <= SMALL_SHARE ? all : size <= MEDIUM_SHARE ? all - all / 8 : all - all / 4;
+    if (size > MEDIUM_SHARE)
+        return budget_for_large_shares(all);
+    return size > SMALL_SHARE ? all - all / 8 : all;
 }
 
 bool budget_request(struct share *share, size_t size)

@@ -1,10 +1,13 @@
 /* A loaded configuration: immutable, counted, and shared by all threads. */
 #pragma once
 
+#include "base/arena.h"
+#include "base/buffer.h"
 #include "base/log.h"
 #include "engine/policy.h"
 #include "front/front.h"
 #include "identity/identity.h"
+#include "net/cidr.h"
 #include "store/store.h"
 #include "upstream/settings.h"
 
@@ -15,12 +18,19 @@ struct route {
     struct policy policy;
     size_t upstream;    /* index in config->upstreams */
     int64_t timeout_ms; /* its own, or else its upstream's */
+
+    struct slices paths, hosts; /* its patterns; no hosts means any */
+    struct section *section;    /* config/'s own */
 };
 
 enum access_log {
     ACCESS_LOG_OFF,
     ACCESS_LOG_GUARDED,
     ACCESS_LOG_ALL
+};
+
+enum {
+    WORKERS_AUTO = 0
 };
 
 struct config {
@@ -33,7 +43,36 @@ struct config {
     size_t upstream_count;
     struct route *routes; /* in the file's order, then the default */
     size_t route_count;
+
+    struct endpoints listen, tls_listen;
+    int64_t workers; /* or WORKERS_AUTO */
+    int64_t max_buffered;
+    int64_t drain_timeout_ms;
+    enum log_level log_level;
+    enum log_format log_format;
+    struct endpoints admin_listen;
+    const char *admin_socket;    /* an absolute path; NULL when off */
+    const char *state_directory; /* to be created; NULL unless a default path lies in it */
+    const char *store_label;     /* the store's URL with its secrets hidden */
+
+    /* The rest is config/'s own. */
+    _Atomic size_t references;
+    struct arena arena;
+    struct document *document;
+    struct router *router;
 };
+
+/* Where a configuration comes from. Any pointer may be NULL. */
+struct config_sources {
+    const char *file;
+    char *const *environment;              /* as in environ(7) */
+    const char *listen, *upstream, *store; /* the flags */
+    /* For commands that serve nothing: needs no upstream, and reads no secret or certificate. */
+    bool settings_only;
+};
+
+/* Returns one reference. An error starts with where the fault is, such as `FILE:LINE: `. */
+struct config *config_load(const struct config_sources *sources, struct error *error);
 
 /* Any thread may call these two. The last release frees the configuration. */
 struct config *config_retain(struct config *config);
@@ -42,3 +81,14 @@ void config_release(struct config *config);
 /* The first route that matches; never NULL. `host_name` may be in any case. */
 const struct route *config_route(const struct config *config, struct slice host_name,
                                  struct slice normal_path);
+
+/* The rest each append text to `out`. This one, an ini file with every setting and no secret. */
+void config_print(const struct config *config, struct buffer *out);
+
+/* A line for each thing that is allowed but probably not meant, such as an unreachable route. */
+void config_warnings(const struct config *config, struct buffer *out);
+
+/* A line for each change that an operator must hear of when `next` replaces `current`, in a
+ * process that began with `first`. */
+void config_changes(const struct config *first, const struct config *current,
+                    const struct config *next, struct buffer *out);
