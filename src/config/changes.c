@@ -1,0 +1,108 @@
+/* What a reload means for the operator, by each option's `reload` in the table. */
+#include "config/load.h"
+
+static bool same_text(const char *a, const char *b)
+{
+    return strcmp(a ? a : "", b ? b : "") == 0;
+}
+
+/* Either may be NULL, for unset. Leaves secrets aside. */
+static bool same_value(const struct option_spec *option, const struct setting *a,
+                       const struct setting *b)
+{
+    static const struct setting unset;
+    a = a ? a : &unset;
+    b = b ? b : &unset;
+    return option->type->is_number ? a->number == b->number : same_text(a->text, b->text);
+}
+
+static void add_notice(const struct section *section, const struct option_spec *option,
+                       unsigned effects, struct buffer *out)
+{
+    section_add_title(section, out);
+    buffer_printf(out, " %s changed", option->name);
+    if (effects & RELOAD_NEEDS_RESTART)
+        buffer_add(out, SLICE(", which needs a restart"));
+    if (effects & RELOAD_HIDES_KEYS)
+        buffer_printf(out, ": %skeys stored before are unreachable, so their retries run again",
+                      effects & RELOAD_NEEDS_RESTART ? "after it, " : "");
+    if (effects & RELOAD_MAY_MISMATCH)
+        buffer_add(out, SLICE(": retries of earlier requests may get 422"));
+    buffer_add_byte(out, '\n');
+}
+
+static void compare_fixed(const struct section *running, const struct section *wanted,
+                          struct buffer *out)
+{
+    const struct option_spec *option;
+    for (size_t i = 0; (option = option_at(wanted->kind, i)); i++) {
+        if (!(option->reload & RELOAD_NEEDS_RESTART))
+            continue;
+        const struct setting *a = section_setting(running, option->name),
+                             *b = section_setting(wanted, option->name);
+        if (!same_value(option, a, b))
+            add_notice(wanted, option, option->reload, out);
+        else if (a && b && !same_text(a->secret, b->secret))
+            add_notice(wanted, option, RELOAD_NEEDS_RESTART, out);
+    }
+}
+
+/* Routes may be added, removed, renamed or reordered, so what counts is the route that a request
+ * met before and the one that it meets now. Each pattern on either side serves as a request. */
+struct comparison {
+    const struct config *before, *after;
+    const struct option_spec *option;
+    bool *changed; /* by the index of the route that holds the setting now */
+};
+
+static void compare_routes(const struct comparison *comparison, const struct route *before,
+                           const struct route *after)
+{
+    const char *name = comparison->option->name;
+    if (!before->policy.enabled || !after->policy.enabled ||
+        same_value(comparison->option, route_setting(comparison->before, before, name),
+                   route_setting(comparison->after, after, name)))
+        return;
+    bool overridden =
+        section_setting(before->section, name) || section_setting(after->section, name);
+    comparison->changed[overridden ? after->index : comparison->after->route_count - 1] = true;
+}
+
+static void compare_at_patterns(const struct comparison *comparison, const struct config *config)
+{
+    for (const struct route *route = config->routes; route < config->routes + config->route_count;
+         route++)
+        for (size_t i = 0; i < route_host_count(route); i++)
+            for (size_t j = 0; j < route->paths.count; j++) {
+                struct slice host = route_host(route, i), path = route->paths.items[j];
+                compare_routes(comparison, config_route(comparison->before, host, path),
+                               config_route(comparison->after, host, path));
+            }
+}
+
+static void compare_identity(const struct config *before, const struct config *after,
+                             const struct option_spec *option, struct buffer *out)
+{
+    struct comparison comparison = {before, after, option,
+                                    memory_zeroed(after->route_count * sizeof(bool))};
+    compare_routes(&comparison, &before->routes[before->route_count - 1],
+                   &after->routes[after->route_count - 1]);
+    compare_at_patterns(&comparison, before);
+    compare_at_patterns(&comparison, after);
+    for (size_t i = 0; i < after->route_count; i++)
+        if (comparison.changed[i])
+            add_notice(after->routes[i].section, option, option->reload, out);
+    free(comparison.changed);
+}
+
+void config_changes(const struct config *first, const struct config *current,
+                    const struct config *next, struct buffer *out)
+{
+    for (enum section_kind kind = 0; kind < SECTION_ROUTE; kind++)
+        compare_fixed(first->document->unnamed[kind], next->document->unnamed[kind], out);
+
+    const struct option_spec *option;
+    for (size_t i = 0; (option = option_at(SECTION_IDEMPOTENCY, i)); i++)
+        if (option->reload)
+            compare_identity(current, next, option, out);
+}

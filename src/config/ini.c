@@ -1,0 +1,202 @@
+/* The configuration file. inih splits `name = value`. It tells neither line numbers nor empty
+ * sections, cuts long section names and finds comments inside quotes, so those parts are here. */
+#include "config/document.h"
+#include "config/typed.h"
+#include "config/value.h"
+
+#include <ctype.h>
+#include <ini.h>
+#include <libgen.h>
+
+enum {
+    MAX_LINE_SIZE = 64 * 1024,
+    MAX_SECTION_NAME = 100,
+    MAX_SECTIONS = 10000
+};
+
+struct reader {
+    struct document *document;
+    const char *path;
+    struct slice rest;
+    int line;
+    size_t section_count;
+    struct section *section;
+    bool failed;
+    struct error *error;
+};
+
+static const char *reader_place(const struct reader *reader)
+{
+    return document_printf(reader->document, "%s:%d", reader->path, reader->line);
+}
+
+static bool starts_comment(struct slice text)
+{
+    return text.size && (text.data[0] == ';' || text.data[0] == '#');
+}
+
+static struct slice before_comment(struct slice text)
+{
+    for (size_t i = 0; i < text.size; i++) {
+        if (i && !isblank((uint8_t)text.data[i - 1]))
+            continue;
+        if (starts_comment(slice_after(text, i)))
+            return slice_trim(slice_first(text, i));
+        if (text.data[i] == '"' || text.data[i] == '\'') {
+            const char *closing = memchr(text.data + i + 1, text.data[i], text.size - i - 1);
+            i = closing ? (size_t)(closing - text.data) : i;
+        }
+    }
+    return text;
+}
+
+static bool find_kind(struct slice name, enum section_kind *kind, struct error *error)
+{
+    struct nearest nearest = {.typed = name};
+    for (enum section_kind known = 0; known < SECTION_KINDS; known++)
+        if (nearest_offer(&nearest, slice_of(section_specs[known].name)))
+            *kind = known;
+    return nearest.distance == 0 || error_set(error, "unknown section [%.*s]; did you mean [%.*s]?",
+                                              SLICE_ARGS(name), SLICE_ARGS(nearest.name));
+}
+
+static bool check_section_name(enum section_kind kind, struct slice name, struct error *error)
+{
+    if (!name.size)
+        return kind != SECTION_ROUTE || error_set(error, "a route needs a name: [route NAME]");
+    if (kind != SECTION_ROUTE && kind != SECTION_UPSTREAM)
+        return error_set(error, "[%s] takes no name", section_specs[kind].name);
+    if (!typed_is_word(name, "_-.") || name.size > MAX_SECTION_NAME)
+        return error_set(error, "a section's name is up to %d letters, digits, '_', '-' and '.'",
+                         MAX_SECTION_NAME);
+    if (kind == SECTION_ROUTE && slice_equal_nocase(name, SLICE("default")))
+        return error_set(error, "the route name \"default\" is for requests that match no route; "
+                                "[idempotency] holds their settings");
+    return true;
+}
+
+/* `line` follows the opening bracket. */
+static bool open_section(struct reader *reader, struct slice line, struct error *error)
+{
+    if (!memchr(line.data, ']', line.size))
+        return error_set(error, "the section's name lacks its ']'");
+    struct slice title = slice_trim(slice_cut(&line, ']'));
+    if (before_comment(slice_trim(line)).size)
+        return error_set(error, "only a comment may follow the section's name");
+
+    size_t size = 0;
+    while (size < title.size && !isblank((uint8_t)title.data[size]))
+        size++;
+    struct slice name = typed_unquote(slice_after(title, size));
+    enum section_kind kind = SECTION_SERVER;
+    if (!typed_check_visible(title, error) || !find_kind(slice_first(title, size), &kind, error) ||
+        !check_section_name(kind, name, error))
+        return false;
+    if (++reader->section_count > MAX_SECTIONS)
+        return error_set(error, "there are more than %d sections", MAX_SECTIONS);
+
+    struct section *section = document_find_section(reader->document, kind, name);
+    if (section && name.size)
+        return error_set(error, "[%.*s] is repeated; the first is at %s", SLICE_ARGS(title),
+                         section->place);
+    if (!section)
+        section = document_add_section(reader->document, kind, name, NULL);
+    section->place = reader_place(reader);
+    reader->section = section;
+    return true;
+}
+
+static bool fail_unknown_key(enum section_kind kind, struct slice name, struct error *error)
+{
+    const char *section = section_specs[kind].name;
+    for (enum section_kind other = 0; other < SECTION_KINDS; other++)
+        if (option_find(other, name))
+            return error_set(error, "unknown key \"%.*s\" in [%s]; it belongs in [%s]",
+                             SLICE_ARGS(name), section, section_specs[other].name);
+
+    struct nearest nearest = {.typed = name};
+    const struct option_spec *option;
+    for (size_t i = 0; (option = option_at(kind, i)); i++)
+        nearest_offer(&nearest, slice_of(option->name));
+    return error_set(error, "unknown key \"%.*s\" in [%s]; did you mean \"%.*s\"?",
+                     SLICE_ARGS(slice_first(name, 60)), section, SLICE_ARGS(nearest.name));
+}
+
+static bool add_setting(struct reader *reader, struct slice name, struct slice text,
+                        struct error *error)
+{
+    text = before_comment(text);
+    if (!typed_check_visible(name, error) || !typed_check_visible(text, error))
+        return error_set(error, "the line %s", error->text);
+    if (!reader->section)
+        return error_set(error, "\"%.*s\" stands before any [section]", SLICE_ARGS(name));
+    const struct option_spec *option = option_find(reader->section->kind, name);
+    if (!option)
+        return fail_unknown_key(reader->section->kind, name, error);
+    const struct setting *earlier = section_setting(reader->section, option->name);
+    if (earlier)
+        return error_set(error, "\"%s\" is repeated; the first is at %s", option->name,
+                         earlier->origin.place);
+    if (text.size && strchr("\"'", text.data[0]) &&
+        !memchr(text.data + 1, text.data[0], text.size - 1))
+        return error_set(error, "%s: the quote is not closed", option->name);
+
+    document_set(reader->document, reader->section, option, typed_unquote(text),
+                 (struct origin){SOURCE_FILE, reader_place(reader)});
+    return true;
+}
+
+static int on_setting(void *argument, const char *section, const char *name, const char *value)
+{
+    (void)section;
+    struct reader *reader = argument;
+    reader->failed = !add_setting(reader, slice_of(name), slice_of(value), reader->error);
+    return !reader->failed;
+}
+
+static char *on_line_wanted(char *room, int room_size, void *argument)
+{
+    struct reader *reader = argument;
+    if (reader->failed || !reader->rest.size)
+        return NULL;
+    struct slice line = slice_trim(typed_next_line(&reader->rest));
+    reader->line++;
+
+    if (line.size >= (size_t)room_size)
+        reader->failed = !error_set(reader->error, "the line is over 64 KiB");
+    else if (slice_starts_with(line, SLICE("[")))
+        reader->failed = !open_section(reader, slice_after(line, 1), reader->error);
+    if (reader->failed)
+        return NULL;
+    *(char *)mempcpy(room, line.data, line.size) = '\0';
+    return room;
+}
+
+static bool parse_text(struct reader *reader)
+{
+    ini_allow_multiline = false;
+    ini_allow_inline_comments = false;
+    ini_stop_on_first_error = true;
+    ini_max_line = MAX_LINE_SIZE + 1;
+
+    bool malformed = ini_parse_stream(on_line_wanted, reader, on_setting, reader) != 0;
+    if (!malformed && !reader->failed)
+        return true;
+    return error_set(reader->error, "%s:%d: %s", reader->path, reader->line,
+                     reader->failed ? reader->error->text
+                                    : "expected `key = value`, `[section]` or a comment");
+}
+
+bool document_read_file(struct document *document, const char *path, struct error *error)
+{
+    const char *absolute = value_absolute_path(document, NULL, slice_of(path));
+    document->file_directory = dirname((char *)absolute);
+
+    struct buffer text = {0};
+    bool read =
+        typed_read_file(path, &text, error) &&
+        parse_text(&(struct reader){
+            .document = document, .path = path, .rest = buffer_slice(&text), .error = error});
+    buffer_free(&text);
+    return read;
+}

@@ -1,0 +1,29 @@
+/* The steps of config_load(), in order. Each parses its sections, adds the defaults that depend on
+ * other settings, and checks the settings against each other. */
+#pragma once
+
+#include "config/config.h"
+#include "config/value.h"
+
+bool load_server(struct config *config, struct error *error);
+bool load_upstreams(struct config *config, struct error *error);
+bool load_routes(struct config *config, struct error *error);
+
+/* `state` is the directory for default paths; NULL if there is none. */
+bool load_store(struct config *config, const char *state, struct error *error);
+bool load_admin(struct config *config, const char *state, struct error *error);
+
+/* How many host patterns a route has, and each of them. Any host is one empty pattern. */
+static inline size_t route_host_count(const struct route *route)
+{
+    return route->hosts.count ? route->hosts.count : 1;
+}
+
+static inline struct slice route_host(const struct route *route, size_t index)
+{
+    return route->hosts.count ? route->hosts.items[index] : SLICE("");
+}
+
+/* The route's own setting, or else the one that it inherits; NULL if there is neither. */
+const struct setting *route_setting(const struct config *config, const struct route *route,
+                                    const char *name);

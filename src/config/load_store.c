@@ -1,0 +1,73 @@
+/* [store]. */
+#include "config/load.h"
+
+#include "config/typed.h"
+
+/* Leaves the URL in `url`, wherever it came from, and `url_file` empty unless that is where. */
+static bool settle_url(struct config *config, struct section *store, const char *state,
+                       struct error *error)
+{
+    struct document *document = config->document;
+    const struct setting *file = section_setting(store, "url_file");
+    if (file && file->secret) {
+        struct setting *url = document_set(document, store, option_find(store->kind, SLICE("url")),
+                                           typed_unquote(slice_of(file->secret)), file->origin);
+        if (!*url->text)
+            return setting_fail(file, error, "%s: is empty", file->text);
+        return value_parse(document, url, config, error);
+    }
+    if (config->store.url)
+        return true;
+    if (!state)
+        return document->settings_only ||
+               error_set(error,
+                         "%s: there is no directory for the records; set [store] url, or "
+                         "STATE_DIRECTORY",
+                         store->place);
+    config->state_directory = state;
+    return value_derive(document, store, "url",
+                        document_printf(document, "sqlite:%s/records.db", state), config, error);
+}
+
+/* The one with the higher precedence silences the other. */
+static bool choose_url_or_file(struct section *store, struct error *error)
+{
+    struct setting *url = section_setting(store, "url"), *file = section_setting(store, "url_file");
+    bool has_url = url && *url->text, has_file = file && *file->text;
+    /* Most often a template's variable that was not set: the embedded store would guard each
+     * instance alone. */
+    if (url && !has_url && !has_file)
+        return setting_fail(url, error, "needs a value");
+    if (!has_url || !has_file)
+        return true;
+    if (url->origin.source == file->origin.source)
+        return setting_fail(file, error, "url is set too, at %s; keep one", url->origin.place);
+    (url->origin.source < file->origin.source ? url : file)->text = "";
+    return true;
+}
+
+static bool check_max_size(const struct config *config, const struct section *store,
+                           struct error *error)
+{
+    const struct setting *max_size = section_setting(store, "max_size");
+    if (max_size && !max_size->number &&
+        slice_matches(slice_of(config->store.url), SLICE("memory:*")))
+        return setting_fail(max_size, error, "the memory: store needs a limit");
+    return true;
+}
+
+bool load_store(struct config *config, const char *state, struct error *error)
+{
+    struct section *store = config->document->unnamed[SECTION_STORE];
+    if (!choose_url_or_file(store, error) ||
+        !value_parse_section(config->document, store, config, error) ||
+        !settle_url(config, store, state, error))
+        return false;
+    config->store_label = section_text(store, "url");
+    if (config->document->settings_only)
+        return true;
+
+    if (!store_check(&config->store, error))
+        return error_set(error, "%s: %s", section_setting(store, "url")->origin.place, error->text);
+    return check_max_size(config, store, error);
+}

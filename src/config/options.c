@@ -1,0 +1,239 @@
+#include "config/options.h"
+
+#include "config/config.h"
+#include "config/value.h"
+
+#define FIELD(type, member) .offset = offsetof(type, member), .size = sizeof(((type *)0)->member)
+#define CONFIG(member) FIELD(struct config, member)
+#define UPSTREAM(member) FIELD(struct upstream_settings, member)
+#define ROUTE(member) FIELD(struct route, member)
+
+/* clang-format off */
+static const struct option_spec server_options[] = {
+    {"listen", &type_addresses, CONFIG(listen), .initial = "127.0.0.1:8080",
+     .reload = RELOAD_NEEDS_RESTART,
+     .help = "Where to accept plain HTTP: `host:port`, `[v6]:port` or `unix:PATH`. With `off`, "
+             "only `tls_listen` serves."},
+    {"tls_listen", &type_addresses, CONFIG(tls_listen), .reload = RELOAD_NEEDS_RESTART,
+     .help = "Where to accept TLS 1.2 and later. Needs `tls_cert` and `tls_key`."},
+    {"tls_cert", &type_path,
+     .help = "The certificate and its chain, in PEM. A reload reads it again."},
+    {"tls_key", &type_path, .help = "The certificate's private key, in PEM."},
+    {"tls_client_ca", &type_path,
+     .help = "Require a client certificate that one of these authorities has signed."},
+    {"workers", &type_number, CONFIG(workers), .initial = "auto", .min = 1, .max = 1024,
+     .word = "auto", .word_value = WORKERS_AUTO, .reload = RELOAD_NEEDS_RESTART,
+     .help = "Threads that serve requests. `auto` follows the CPU affinity and the cgroup's CPU "
+             "quota."},
+    {"max_connections", &type_number, CONFIG(front.max_connections), .initial = "20000",
+     .min = 1, .max = 10000000,
+     .help = "Client connections at one time. Lowered to fit the file limit, leaving room for as "
+             "many upstream connections."},
+    {"max_header_size", &type_size, CONFIG(front.max_header_size), .initial = "64KiB",
+     .min = KIB, .max = MIB, .help = "A larger request head gets 431."},
+    {"max_buffered", &type_size, CONFIG(max_buffered), .initial = "512MiB",
+     .min = 64 * KIB, .max = 1024 * GIB,
+     .help = "Held bodies, unfinished uploads and pending store writes together. Over it, new "
+             "guarded requests get 503 before any claim. Large bodies may take three quarters."},
+    {"header_timeout", &type_duration, CONFIG(front.header_timeout_ms), .initial = "10s",
+     .min = 1, .max = DAY, .help = "For the whole request head. Over it: 408."},
+    {"idle_timeout", &type_duration, CONFIG(front.idle_timeout_ms), .initial = "75s",
+     .min = 1, .max = 7 * DAY,
+     .help = "Between requests, or while a body or the client makes no progress."},
+    {"drain_timeout", &type_duration, CONFIG(drain_timeout_ms), .initial = "60s", .max = DAY,
+     .help = "How long a stop waits for requests, late answers and store writes."},
+    {"trusted_proxies", &type_cidrs, CONFIG(trusted_proxies),
+     .help = "Peers whose `X-Forwarded-*` and `Forwarded` headers are kept; others' are replaced. "
+             "`unix` stands for peers on a unix socket."},
+};
+
+static const struct option_spec upstream_options[] = {
+    {"url", &type_upstream_urls, UPSTREAM(endpoints), .initial_help = "none, it must be set",
+     .help = "`http://host:port`, `https://host:port` or `unix:PATH`. Several take turns, and one "
+             "that refuses is skipped."},
+    {"ca_file", &type_path, .initial_help = "the system's authorities",
+     .help = "Who vouches for an `https` upstream. Certificate and host name are always verified."},
+    {"host_header", &type_host_header, UPSTREAM(host_header), .initial_help = "the client's",
+     .help = "The `Host` that the upstream gets."},
+    {"max_connections", &type_number, UPSTREAM(max_connections), .initial = "none",
+     .min = 1, .max = 10000000, .word = "none",
+     .help = "For all workers together. Requests over it queue for up to `connect_timeout`."},
+    {"connect_timeout", &type_duration, UPSTREAM(connect_timeout_ms), .initial = "5s",
+     .min = 1, .max = DAY, .help = "For getting a connection."},
+    {"timeout", &type_duration, UPSTREAM(timeout_ms), .initial = "60s", .min = 1, .max = 7 * DAY,
+     .help = "For the answer's first byte, and between bytes. Over it: 504."},
+    {"late_timeout", &type_duration, UPSTREAM(late_timeout_ms), .initial = "10m", .max = 7 * DAY,
+     .help = "How long to listen on after a 504. An answer in this time is recorded and "
+             "replayed; without one the key is unknown."},
+    {"idle_timeout", &type_duration, UPSTREAM(idle_timeout_ms), .initial = "1s", .max = DAY,
+     .help = "How long an unused connection is kept. Keep it below the upstream's own, so that no "
+             "request races an idle close. `0` turns reuse off."},
+};
+
+static const struct option_spec store_options[] = {
+    {"url", &type_store_url, CONFIG(store.url), .initial_help = "`sqlite:STATE/records.db`",
+     .reload = RELOAD_NEEDS_RESTART | RELOAD_HIDES_KEYS,
+     .help = "`sqlite:PATH`, `memory:`, `redis://host:port`, `rediss://`, `redis+unix:PATH`, "
+             "`redis+sentinel://`, `redis+cluster://`, `postgres://` or `plugin:PATH.so`."},
+    {"url_file", &type_secret_file, .reload = RELOAD_NEEDS_RESTART,
+     .help = "A file that holds the URL, in place of `url`."},
+    {"password_file", &type_secret_file, CONFIG(store.password), .reload = RELOAD_NEEDS_RESTART,
+     .help = "A file that holds the password of the data nodes."},
+    {"sentinel_password_file", &type_secret_file, CONFIG(store.sentinel_password),
+     .reload = RELOAD_NEEDS_RESTART, .help = "A file that holds the Sentinels' password."},
+    {"ca_file", &type_path, CONFIG(store.ca_file), .initial_help = "the system's authorities",
+     .reload = RELOAD_NEEDS_RESTART, .help = "Who vouches for a store reached over TLS."},
+    {"prefix", &type_text, CONFIG(store.prefix), .initial = "idemproxy",
+     .reload = RELOAD_NEEDS_RESTART | RELOAD_HIDES_KEYS,
+     .help = "Starts each Redis key. In PostgreSQL the table is `PREFIX_records`."},
+    {"timeout", &type_duration, CONFIG(store.timeout_ms), .initial = "2s",
+     .min = 1, .max = 10 * MINUTE, .reload = RELOAD_NEEDS_RESTART, .help = "For each operation."},
+    {"max_size", &type_size, CONFIG(store.max_size),
+     .initial_help = "`256MiB` for `memory:`, else `none`", .min = 64 * KIB, .max = 65536 * GIB,
+     .word = "none", .reload = RELOAD_NEEDS_RESTART,
+     .help = "When the embedded store is this full, new keys get 503. A live record is never "
+             "evicted."},
+    {"replicas", &type_number, CONFIG(store.replicas), .initial = "auto", .max = 100,
+     .word = "auto", .word_value = STORE_REPLICAS_AUTO, .reload = RELOAD_NEEDS_RESTART,
+     .help = "Redis replicas that must acknowledge a claim or result. `auto` is one when the "
+             "primary has a replica."},
+    {"allow_eviction", &type_boolean, CONFIG(store.allow_eviction), .initial = "off",
+     .reload = RELOAD_NEEDS_RESTART,
+     .help = "Use a Redis that may evict keys. The request of an evicted key can run again."},
+    {"create_schema", &type_boolean, CONFIG(store.create_schema), .initial = "on",
+     .reload = RELOAD_NEEDS_RESTART,
+     .help = "Create the PostgreSQL table. `idemproxy schema` prints the SQL for migration tools."},
+};
+
+static const struct option_spec idempotency_options[] = {
+    {"enabled", &type_boolean, ROUTE(policy.enabled), .initial = "on",
+     .help = "When off, requests are only proxied."},
+    {"methods", &type_methods, ROUTE(policy.methods), .initial = "POST, PATCH, DELETE",
+     .help = "The methods to guard."},
+    {"key", &type_selectors, ROUTE(identity.key), .initial = "header:Idempotency-Key",
+     .use = SELECT_KEY, .reload = RELOAD_HIDES_KEYS,
+     .help = "Where the key is: the first selector that is present. `a + b` joins two into one "
+             "key and needs both."},
+    {"required", &type_boolean, ROUTE(policy.required), .initial = "off",
+     .help = "Answer 400 to a guarded method without a key."},
+    {"max_key_length", &type_number, ROUTE(identity.max_key_length), .initial = "255",
+     .min = 1, .max = 65536, .help = "In bytes. A longer key gets 400."},
+    {"ttl", &type_duration, ROUTE(policy.ttl_ms), .initial = "24h", .min = 1, .max = 3650 * DAY,
+     .help = "How long an answer is replayed, from its completion."},
+    {"processing_ttl", &type_duration, ROUTE(policy.processing_ttl_ms),
+     .initial_help = "the same as `ttl`", .min = 1, .max = 3650 * DAY,
+     .help = "How long a key with an unknown outcome stays blocked. Shorter than `ttl` lets such a "
+             "request run again."},
+    {"lease", &type_duration, ROUTE(policy.lease_ms), .initial = "10s", .min = 100, .max = DAY,
+     .help = "How soon after its daemon dies a running key becomes unknown. A live daemon renews "
+             "it, however long the request takes."},
+    {"wait", &type_duration, ROUTE(policy.wait_ms), .initial = "0", .max = HOUR,
+     .help = "Hold a duplicate this long for the first one's result, on any instance, before the "
+             "409."},
+    {"scope", &type_selectors, ROUTE(identity.scope), .initial = "endpoint", .use = SELECT_SCOPE,
+     .reload = RELOAD_HIDES_KEYS,
+     .help = "The namespace of a key: `endpoint` (method and path) or `global`, and any selectors "
+             "besides."},
+    {"caller", &type_selectors, ROUTE(identity.caller),
+     .initial = "host, header:Authorization, header:Cookie, header:*Api-Key, header:*ApiKey, "
+                "header:*-Token, header:X-Auth-*, header:X-Forwarded-User, "
+                "header:X-Forwarded-Client-Cert, header:X-Amzn-Oidc-Identity, tls:client",
+     .use = SELECT_CALLER, .reload = RELOAD_MAY_MISMATCH,
+     .help = "What must be equal for a replay, or `none`. A replay never meets the application's "
+             "authentication, so this must be a secret, or a header that a gateway always "
+             "overwrites."},
+    {"fingerprint", &type_selectors, ROUTE(identity.fingerprint), .initial = "request",
+     .use = SELECT_FINGERPRINT, .reload = RELOAD_MAY_MISMATCH,
+     .help = "What makes a retry the same request: `request` (method, path, query, media type and "
+             "body), `none`, or selectors."},
+    {"fingerprint_ignore", &type_selectors, ROUTE(identity.fingerprint_ignore), .initial = "",
+     .use = SELECT_IGNORED, .reload = RELOAD_MAY_MISMATCH,
+     .help = "`json:`, `form:` and `query:` selectors to leave out of `request`."},
+    {"release_statuses", &type_statuses, ROUTE(policy.release_statuses),
+     .initial = "301, 307, 308, 401, 403, 408, 425, 429, 5xx", .min = 300, .max = 599,
+     .help = "Answers that mean \"nothing happened\", and so free the key. A 2xx is refused: "
+             "every retry of a success would run again."},
+    {"unknown_statuses", &type_statuses, ROUTE(policy.unknown_statuses),
+     .initial = "502, 504, 520, 524", .min = 200, .max = 599,
+     .help = "Answers by which a gateway says that it does not know. Wins over "
+             "`release_statuses`. Behind Envoy, add 503."},
+    {"replay_headers", &type_header_patterns, ROUTE(policy.replay_headers), .initial = "all",
+     .help = "`all`, `none`, or names with `*`. `Set-Cookie` and `Authorization` replay only when "
+             "named in full; `Content-Type` and `Content-Encoding` always do."},
+    {"status_headers", &type_boolean, ROUTE(policy.status_headers), .initial = "on",
+     .help = "When off, `Idempotency-Status` and both replay markers are hidden."},
+    {"on_store_error", &type_choice, ROUTE(policy.pass_on_store_error), .initial = "reject",
+     .choices = "reject, pass",
+     .help = "Answer 503 while the store is down, or pass requests on unguarded, so that a retry "
+             "may run again."},
+    {"max_request_body", &type_size, ROUTE(policy.max_request_body), .initial = "32MiB",
+     .max = GIB,
+     .help = "A larger guarded body gets 413; others stream without limit. At most three quarters "
+             "of `max_buffered`, to which the default is lowered."},
+    {"max_stored_response", &type_size, ROUTE(policy.max_stored_response), .initial = "8MiB",
+     .max = 256 * MIB,
+     .help = "A larger answer is relayed but not kept, and its retries get 410. `0` stores no "
+             "body, for routes that return secrets."},
+    {"cors_origins", &type_origins, ROUTE(policy.cors_origins),
+     .help = "Origins, or `*`, that may read the proxy's own errors, status headers and "
+             "`Retry-After`. Preflights go to the upstream, which must allow the key header."},
+};
+
+static const struct option_spec route_options[] = {
+    {"path", &type_path_patterns, ROUTE(paths), .initial_help = "none, it must be set",
+     .help = "Matched against the normalised path. `*` is one segment, and a final `**` the rest, "
+             "if any."},
+    {"host", &type_host_patterns, ROUTE(hosts), .initial_help = "any",
+     .help = "Without a port. `*.example.com` is every name below `example.com`."},
+    {"upstream", &type_text, .initial_help = "the unnamed `[upstream]`",
+     .help = "The NAME of an `[upstream NAME]`."},
+    {"timeout", &type_duration, ROUTE(timeout_ms), .initial_help = "the upstream's",
+     .min = 1, .max = 7 * DAY, .help = "Replaces the upstream's `timeout`."},
+};
+
+static const struct option_spec admin_options[] = {
+    {"listen", &type_addresses, CONFIG(admin_listen), .initial = "off",
+     .reload = RELOAD_NEEDS_RESTART,
+     .help = "Where to serve `/metrics`, `/healthz`, `/readyz` and `/healthz/store`."},
+    {"socket", &type_socket, CONFIG(admin_socket),
+     .initial_help = "in STATE, named after the first listen address",
+     .reload = RELOAD_NEEDS_RESTART,
+     .help = "The unix socket, of mode 0600, that `idemproxy keys` talks to."},
+};
+
+static const struct option_spec log_options[] = {
+    {"level", &type_choice, CONFIG(log_level), .initial = "info",
+     .choices = "error, warn, info, debug", .help = "The least severe messages to write."},
+    {"format", &type_choice, CONFIG(log_format), .initial = "auto", .choices = "auto, text, json",
+     .help = "Lines go to standard error. `auto` is `text` on a terminal, else `json`."},
+    {"access", &type_choice, CONFIG(access_log), .initial = "guarded",
+     .choices = "off, guarded, all", .help = "Which requests get an access line."},
+};
+/* clang-format on */
+
+const struct section_spec section_specs[SECTION_KINDS] = {
+    [SECTION_SERVER] = {"server", server_options, COUNT_OF(server_options)},
+    [SECTION_UPSTREAM] = {"upstream", upstream_options, COUNT_OF(upstream_options)},
+    [SECTION_STORE] = {"store", store_options, COUNT_OF(store_options)},
+    [SECTION_IDEMPOTENCY] = {"idempotency", idempotency_options, COUNT_OF(idempotency_options)},
+    [SECTION_ADMIN] = {"admin", admin_options, COUNT_OF(admin_options)},
+    [SECTION_LOG] = {"log", log_options, COUNT_OF(log_options)},
+    [SECTION_ROUTE] = {"route", route_options, COUNT_OF(route_options)},
+};
+
+const struct option_spec *option_at(enum section_kind kind, size_t index)
+{
+    const struct section_spec *spec = &section_specs[kind];
+    if (index < spec->count)
+        return &spec->options[index];
+    return kind == SECTION_ROUTE ? option_at(SECTION_IDEMPOTENCY, index - spec->count) : NULL;
+}
+
+const struct option_spec *option_find(enum section_kind kind, struct slice name)
+{
+    const struct option_spec *option;
+    for (size_t i = 0; (option = option_at(kind, i)); i++)
+        if (slice_equal_nocase(name, slice_of(option->name)))
+            break;
+    return option;
+}

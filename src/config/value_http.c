@@ -1,0 +1,179 @@
+/* Values that name parts of a request or an answer. */
+#include "config/value.h"
+
+#include "config/typed.h"
+#include "http/headers.h"
+#include "http/path.h"
+#include "identity/identity.h"
+
+#include <ctype.h>
+
+/* Checks an item and may replace it. */
+typedef bool item_reader(struct arena *arena, struct slice *item, struct error *error);
+
+static bool parse_list(struct value *value, item_reader *read, struct error *error)
+{
+    for (size_t i = 0; i < value->items.count; i++)
+        if (!read(value->document->arena, &value->items.items[i], error))
+            return false;
+    *(struct slices *)value->field = value->items;
+    return true;
+}
+
+static struct slice convert_case(struct arena *arena, struct slice text, int (*convert)(int))
+{
+    char *copy = arena_zeroed(arena, text.size + 1);
+    for (size_t i = 0; i < text.size; i++)
+        copy[i] = (char)convert((uint8_t)text.data[i]);
+    return (struct slice){copy, text.size};
+}
+
+static bool is_all_or_none(struct slice item)
+{
+    return slice_equal_nocase(item, SLICE("all")) || slice_equal_nocase(item, SLICE("none"));
+}
+
+static bool read_method(struct arena *arena, struct slice *item, struct error *error)
+{
+    /* Taken as a method's name, such a word would guard nothing. */
+    if (!typed_is_word(*item, "-_") || is_all_or_none(*item))
+        return error_set(error, "\"%s\" is not a method; name each, with commas between",
+                         item->data);
+    *item = convert_case(arena, *item, toupper);
+    return true;
+}
+
+static bool parse_methods(struct value *value, struct error *error)
+{
+    return parse_list(value, read_method, error);
+}
+
+static bool read_header_pattern(struct arena *arena, struct slice *item, struct error *error)
+{
+    (void)arena;
+    if (slice_equal_nocase(*item, SLICE("none")))
+        return error_set(error, "none must stand alone");
+    return http_is_token(*item) ||
+           error_set(error, "\"%s\" is not a header's name; put commas between names", item->data);
+}
+
+static bool parse_header_patterns(struct value *value, struct error *error)
+{
+    struct slices *patterns = value->field;
+    *patterns = (struct slices){0};
+    if (value_is(value, "none"))
+        return true;
+    if (!parse_list(value, read_header_pattern, error))
+        return false;
+
+    patterns->items = arena_alloc(value->document->arena, patterns->count * sizeof(struct slice));
+    for (size_t i = 0; i < patterns->count; i++) {
+        struct slice item = value->items.items[i];
+        patterns->items[i] = slice_equal_nocase(item, SLICE("all")) ? SLICE("*") : item;
+    }
+    return true;
+}
+
+/* Into the form in which browsers send it. */
+static bool read_origin(struct arena *arena, struct slice *item, struct error *error)
+{
+    if (slice_equal(*item, SLICE("*")))
+        return true;
+    struct slice origin = *item;
+    origin.size -= slice_matches(origin, SLICE("*://*/"));
+    if (slice_matches(origin, SLICE("http://*:80")))
+        origin.size -= strlen(":80");
+    else if (slice_matches(origin, SLICE("https://*:443")))
+        origin.size -= strlen(":443");
+    origin = convert_case(arena, origin, tolower);
+
+    const char *host = strstr(origin.data, "://");
+    if (!host || !typed_is_word(slice_of(host + strlen("://")), "-._:[]"))
+        return error_set(error, "\"%s\" is not * or an origin such as https://app.example.com",
+                         item->data);
+    *item = origin;
+    return true;
+}
+
+static bool parse_origins(struct value *value, struct error *error)
+{
+    if (value_is(value, "none"))
+        value->items.count = 0;
+    return parse_list(value, read_origin, error);
+}
+
+static bool parse_host_header(struct value *value, struct error *error)
+{
+    if (!typed_is_word(value->items.items[0], "-._:[]"))
+        return error_set(error, "\"%s\" is not a host name, with or without a port",
+                         value->setting->text);
+    return type_text.parse(value, error);
+}
+
+static bool parse_selectors(struct value *value, struct error *error)
+{
+    return selectors_parse(value->field, (enum selector_use)value->option->use, value_joined(value),
+                           value->document->arena, error);
+}
+
+static bool read_path_pattern(struct arena *arena, struct slice *item, struct error *error)
+{
+    if (item->data[0] != '/')
+        return error_set(error, "\"%s\" must start with /", item->data);
+    if (strpbrk(item->data, "?# \t"))
+        return error_set(error,
+                         "\"%s\" is not a path alone; leave out any query, write a space "
+                         "as %%20, and put commas between paths",
+                         item->data);
+
+    struct slice pattern = arena_copy(arena, path_normalize(*item, arena));
+    for (struct slice rest = slice_after(pattern, 1); rest.size;) {
+        struct slice segment = slice_cut(&rest, '/');
+        bool is_wildcard =
+            slice_equal(segment, SLICE("*")) || (slice_equal(segment, SLICE("**")) && !rest.size);
+        if (!is_wildcard && memchr(segment.data, '*', segment.size))
+            return error_set(error, "in \"%s\", * must be a whole segment, and ** the last one",
+                             item->data);
+        /* Taken as it stands, a framework's placeholder would never match. */
+        if (slice_matches(segment, SLICE(":*")) || slice_matches(segment, SLICE("{*}")) ||
+            slice_matches(segment, SLICE("<*>")))
+            return error_set(error, "in \"%s\", write * for %.*s", item->data, SLICE_ARGS(segment));
+    }
+    *item = pattern;
+    return true;
+}
+
+static bool parse_path_patterns(struct value *value, struct error *error)
+{
+    return parse_list(value, read_path_pattern, error);
+}
+
+static bool read_host_pattern(struct arena *arena, struct slice *item, struct error *error)
+{
+    struct slice host = *item;
+    host.size -= slice_matches(host, SLICE("*."));
+    struct slice name = slice_after(host, slice_starts_with(host, SLICE("*.")) ? 2 : 0);
+    if (!typed_is_word(name, slice_matches(host, SLICE("[*]")) ? "[:.]" : "-._"))
+        return error_set(error,
+                         "\"%s\" is not a name such as api.example.com or *.example.com, "
+                         "without a port",
+                         item->data);
+    *item = convert_case(arena, host, tolower);
+    return true;
+}
+
+static bool parse_host_patterns(struct value *value, struct error *error)
+{
+    return parse_list(value, read_host_pattern, error);
+}
+
+const struct value_type type_methods = {"list of methods", parse_methods, .is_list = true};
+const struct value_type type_header_patterns = {"list of header names", parse_header_patterns,
+                                                .is_list = true};
+const struct value_type type_origins = {"list of origins", parse_origins, .is_list = true};
+const struct value_type type_host_header = {"host name", .parse = parse_host_header};
+const struct value_type type_selectors = {"list of selectors", parse_selectors, .is_list = true};
+const struct value_type type_path_patterns = {"list of paths", parse_path_patterns,
+                                              .is_list = true};
+const struct value_type type_host_patterns = {"list of host names", parse_host_patterns,
+                                              .is_list = true};

@@ -1,0 +1,100 @@
+/* Addresses, upstream URLs and ranges of peers. */
+#include "config/value.h"
+
+#include "net/address.h"
+#include "net/cidr.h"
+
+typedef bool endpoint_reader(struct value *value, struct slice *item, struct endpoint *endpoint,
+                             struct error *error);
+
+static bool read_address(struct value *value, struct slice *item, struct endpoint *endpoint,
+                         struct error *error)
+{
+    struct slice scheme = SLICE("unix:");
+    if (slice_starts_with(*item, scheme) && item->size > scheme.size) {
+        const char *path =
+            value_absolute_path(value->document, value->setting, slice_after(*item, scheme.size));
+        *item = slice_of(document_printf(value->document, "unix:%s", path));
+    }
+    return endpoint_parse(endpoint, *item, 0, error);
+}
+
+static bool read_url(struct value *value, struct slice *item, struct endpoint *endpoint,
+                     struct error *error)
+{
+    if (slice_starts_with(*item, SLICE("unix:")))
+        return read_address(value, item, endpoint, error);
+    if (strchr(item->data, '@'))
+        return error_set(error, "an upstream's URL cannot hold a user or password");
+    bool tls = slice_matches(*item, SLICE("https://*"));
+    if (!tls && !slice_matches(*item, SLICE("http://*")))
+        return error_set(error, "\"%s\" must start with http://, https:// or unix:", item->data);
+
+    const char *authority = strstr(item->data, "//") + 2;
+    size_t size = strcspn(authority, "/?#");
+    if (authority[size] && strcmp(authority + size, "/") != 0)
+        return error_set(error, "remove \"%s\": requests go on with their own path and query",
+                         authority + size);
+    if (!endpoint_parse(endpoint, (struct slice){authority, size}, tls ? 443 : 80, error))
+        return false;
+    endpoint->tls = tls;
+    return true;
+}
+
+static bool parse_endpoints(struct value *value, endpoint_reader *read, struct error *error)
+{
+    struct endpoints *endpoints = value->field;
+    endpoints->count = value->items.count;
+    endpoints->items =
+        arena_zeroed(value->document->arena, endpoints->count * sizeof(struct endpoint));
+    for (size_t i = 0; i < endpoints->count; i++)
+        if (!read(value, &value->items.items[i], &endpoints->items[i], error))
+            return false;
+    return true;
+}
+
+static bool is_off(const struct value *value)
+{
+    return value_is(value, "off") || value_is(value, "none");
+}
+
+static bool parse_addresses(struct value *value, struct error *error)
+{
+    return is_off(value) || parse_endpoints(value, read_address, error);
+}
+
+static bool parse_upstream_urls(struct value *value, struct error *error)
+{
+    return parse_endpoints(value, read_url, error);
+}
+
+static bool parse_socket(struct value *value, struct error *error)
+{
+    if (is_off(value))
+        return true;
+    struct slice *path = &value->items.items[0];
+    if (slice_starts_with(*path, SLICE("unix:")))
+        slice_cut(path, ':');
+    if (!type_path.parse(value, error))
+        return false;
+    struct endpoint endpoint;
+    return endpoint_parse(
+        &endpoint, slice_of(document_printf(value->document, "unix:%s", path->data)), 0, error);
+}
+
+static bool parse_cidrs(struct value *value, struct error *error)
+{
+    struct cidrs *cidrs = value->field;
+    cidrs->count = is_off(value) ? 0 : value->items.count;
+    cidrs->items = arena_zeroed(value->document->arena, cidrs->count * sizeof(struct cidr));
+    for (size_t i = 0; i < cidrs->count; i++)
+        if (!cidr_parse(&cidrs->items[i], value->items.items[i], error))
+            return false;
+    return true;
+}
+
+const struct value_type type_addresses = {"list of addresses, or `off`", parse_addresses,
+                                          .is_list = true};
+const struct value_type type_upstream_urls = {"list of URLs", parse_upstream_urls, .is_list = true};
+const struct value_type type_socket = {"path, or `off`", .parse = parse_socket};
+const struct value_type type_cidrs = {"list of CIDRs", parse_cidrs, .is_list = true};

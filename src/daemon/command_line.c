@@ -1,0 +1,119 @@
+#include "daemon/command_line.h"
+
+#include <getopt.h>
+#include <unistd.h>
+
+const char command_line_help[] =
+    "idemproxy: a reverse proxy that makes an HTTP service safe to retry\n"
+    "\n"
+    "Usage:\n"
+    "  idemproxy [-c FILE] [--listen ADDR] [--upstream URL] [--store URL]\n"
+    "  idemproxy -t | -T [-c FILE]\n"
+    "  idemproxy schema [-c FILE]     print the SQL for the PostgreSQL store\n"
+    "\n"
+    "Options:\n"
+    "  -c, --config FILE    the configuration file\n"
+    "      --listen ADDR    where to accept requests (default 127.0.0.1:8080)\n"
+    "      --upstream URL   the service to guard, such as http://127.0.0.1:3000\n"
+    "      --store URL      where records are kept (default: an SQLite file)\n"
+    "  -t, --check          check the configuration\n"
+    "  -T, --print          print the whole configuration, with secrets hidden\n"
+    "  -V, --version        print the version\n"
+    "  -h, --help           print this help\n"
+    "\n"
+    "Flags override IDEMPROXY_<SECTION>_<KEY> variables, which override the file.\n"
+    "See idemproxy(8) and idemproxy.ini(5).\n";
+
+enum {
+    FLAG_WORD = 1, /* what getopt calls an argument that is no option */
+    FLAG_LISTEN = 256,
+    FLAG_UPSTREAM,
+    FLAG_STORE
+};
+
+/* The "-" takes words in order wherever they stand; the ":" leaves the messages to us. */
+static const char short_flags[] = "-:c:tTVh";
+static const struct option long_flags[] = {
+    {"config", required_argument, NULL, 'c'},
+    {"listen", required_argument, NULL, FLAG_LISTEN},
+    {"upstream", required_argument, NULL, FLAG_UPSTREAM},
+    {"store", required_argument, NULL, FLAG_STORE},
+    {"check", no_argument, NULL, 't'},
+    {"print", no_argument, NULL, 'T'},
+    {"version", no_argument, NULL, 'V'},
+    {"help", no_argument, NULL, 'h'},
+    {0},
+};
+
+static bool set_once(const char **field, const char *flag, struct error *error)
+{
+    if (*field)
+        return error_set(error, "%s is given twice", flag);
+    *field = optarg;
+    return *optarg || error_set(error, "%s needs a value", flag);
+}
+
+static bool set_command(struct command_line *line, enum command command, struct error *error)
+{
+    if (line->command != COMMAND_SERVE && line->command != command)
+        return error_set(error, "give only one of -t, -T and a command");
+    line->command = command;
+    return true;
+}
+
+static bool take_word(struct command_line *line, const char *word, struct error *error)
+{
+    if (strcmp(word, "schema") == 0)
+        return set_command(line, COMMAND_SCHEMA, error);
+    if (slice_matches(slice_of(word), SLICE("*.ini")))
+        return error_set(error, "unknown command \"%s\"; did you mean -c %s?", word, word);
+    return error_set(error, "unknown command \"%s\"", word);
+}
+
+/* `argument` is the one in which getopt found `flag`. */
+static bool take_flag(struct command_line *line, int flag, const char *argument,
+                      struct error *error)
+{
+    switch (flag) {
+    case FLAG_WORD:
+        return take_word(line, optarg, error);
+    case 'c':
+        return set_once(&line->sources.file, "-c", error);
+    case FLAG_LISTEN:
+        return set_once(&line->sources.listen, "--listen", error);
+    case FLAG_UPSTREAM:
+        return set_once(&line->sources.upstream, "--upstream", error);
+    case FLAG_STORE:
+        return set_once(&line->sources.store, "--store", error);
+    case 't':
+        return set_command(line, COMMAND_CHECK, error);
+    case 'T':
+        return set_command(line, COMMAND_PRINT, error);
+    case ':':
+        return error_set(error, "%s needs a value", argument);
+    default: /* what follows an = may be a secret */
+        return error_set(error, "unknown option %.*s", (int)strcspn(argument, "="), argument);
+    }
+}
+
+bool command_line_parse(struct command_line *line, int count, char **arguments, struct error *error)
+{
+    *line = (struct command_line){.sources.environment = environ};
+    for (;;) {
+        const char *argument = arguments[optind];
+        int flag = getopt_long(count, arguments, short_flags, long_flags, NULL);
+        if (flag == -1)
+            break;
+        if (flag == 'h' || flag == 'V') {
+            line->command = flag == 'h' ? COMMAND_HELP : COMMAND_VERSION;
+            return true;
+        }
+        if (!take_flag(line, flag, argument, error))
+            return false;
+    }
+    while (optind < count) /* after -- */
+        if (!take_word(line, arguments[optind++], error))
+            return false;
+    line->sources.settings_only = line->command == COMMAND_SCHEMA;
+    return true;
+}

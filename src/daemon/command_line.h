@@ -1,0 +1,22 @@
+#pragma once
+
+#include "config/config.h"
+
+enum command {
+    COMMAND_SERVE,
+    COMMAND_CHECK,
+    COMMAND_PRINT,
+    COMMAND_SCHEMA,
+    COMMAND_VERSION,
+    COMMAND_HELP
+};
+
+struct command_line {
+    enum command command;
+    struct config_sources sources; /* borrows from the arguments and the environment */
+};
+
+extern const char command_line_help[];
+
+bool command_line_parse(struct command_line *line, int count, char **arguments,
+                        struct error *error);

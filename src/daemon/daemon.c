@@ -1,0 +1,158 @@
+/* The daemon's life: start, signals, drain and exit. */
+#include "daemon/daemon.h"
+
+#include "daemon/machine.h"
+
+#include <signal.h>
+#include <systemd/sd-daemon.h>
+#include <unistd.h>
+
+static void on_drained(struct task *task)
+{
+    loop_stop(CONTAINER_OF(task, struct daemon, drained)->loop);
+}
+
+static void on_drain_deadline(struct timer *timer)
+{
+    log_warn("drain_timeout has passed: closing what is left");
+    loop_stop(timer->loop);
+}
+
+static void begin_drain(struct daemon *daemon)
+{
+    daemon->draining = true;
+    sd_notify(false, "STOPPING=1\nSTATUS=Draining");
+    workers_drain(&daemon->workers, daemon->loop, &daemon->drained);
+    /* systemd's go on listening, for our successor. */
+    if (!daemon->listeners.from_systemd)
+        listeners_close(&daemon->listeners);
+    timer_set(&daemon->drain_deadline, daemon->config->drain_timeout_ms);
+    log_info("draining: finishing the requests in flight; a second signal exits at once");
+}
+
+static void on_signal(evutil_socket_t number, short what, void *argument)
+{
+    (void)what;
+    struct daemon *daemon = argument;
+    if (number == SIGHUP) {
+        struct error logged;
+        daemon_reload(daemon, &logged);
+    } else if (!daemon->draining) {
+        begin_drain(daemon);
+    } else {
+        log_warn("second signal: exiting at once; keys in flight become unknown");
+        log_flush();
+        _exit(EXIT_FAILURE);
+    }
+}
+
+static void catch_signals(struct daemon *daemon)
+{
+    static const int numbers[DAEMON_SIGNALS] = {SIGHUP, SIGINT, SIGTERM};
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN); /* a file size limit is then a full store, not a crash */
+    signal(SIGHUP, SIG_IGN);  /* what libevent puts back while we exit */
+    for (size_t i = 0; i < DAEMON_SIGNALS; i++) {
+        daemon->signals[i] =
+            memory_check(evsignal_new(daemon->loop->base, numbers[i], on_signal, daemon));
+        evsignal_add(daemon->signals[i], NULL);
+    }
+}
+
+/* A stuck worker holds back the word to systemd, which then restarts us. */
+static void on_watchdog(struct timer *timer)
+{
+    struct daemon *daemon = CONTAINER_OF(timer, struct daemon, watchdog);
+    workers_ping(&daemon->workers);
+    sd_notify(false, "WATCHDOG=1");
+    timer_set(timer, daemon->watchdog_interval_ms);
+}
+
+static void start_watchdog(struct daemon *daemon)
+{
+    uint64_t timeout_us;
+    if (sd_watchdog_enabled(false, &timeout_us) <= 0)
+        return;
+    daemon->watchdog_interval_ms = (int64_t)(timeout_us / 1000 / 3) + 1;
+    timer_set(&daemon->watchdog, daemon->watchdog_interval_ms);
+}
+
+static void announce(const struct daemon *daemon)
+{
+    struct buffer line = {0};
+    listeners_describe(&daemon->listeners, &line);
+    const struct endpoints *upstream = &daemon->config->upstreams[0].endpoints;
+    for (size_t i = 0; i < upstream->count; i++)
+        buffer_printf(&line, "%s%s", i ? ", " : "; upstream ",
+                      endpoint_format(&upstream->items[i]).text);
+    log_info("idemproxy " IDEMPROXY_VERSION " is listening on %.*s; store %s; %zu worker%s",
+             SLICE_ARGS(buffer_slice(&line)), daemon->config->store_label, daemon->worker_count,
+             daemon->worker_count == 1 ? "" : "s");
+    buffer_free(&line);
+    sd_notify(false, "READY=1\nSTATUS=Serving");
+}
+
+static bool start(struct daemon *daemon, struct error *error)
+{
+    struct config *config = daemon->config;
+    if (!(daemon->loop = loop_new(error)))
+        return false;
+    timer_init(&daemon->watchdog, daemon->loop, on_watchdog);
+    timer_init(&daemon->drain_deadline, daemon->loop, on_drain_deadline);
+    catch_signals(daemon);
+
+    if (config->state_directory && !machine_make_directory(config->state_directory, error))
+        return error_set(error, "%s; set STATE_DIRECTORY to a directory for the daemon's files",
+                         error->text);
+    return listeners_open(&daemon->listeners, config, error) &&
+           (daemon->store = store_open(&config->store, error)) &&
+           workers_start(&daemon->workers, daemon->worker_count, config, daemon->store,
+                         &daemon->listeners, error);
+}
+
+/* Undoes as much of start() as was done. Returns how many keys are left unsettled. */
+static size_t stop(struct daemon *daemon)
+{
+    size_t unsettled = workers_stop(&daemon->workers);
+    listeners_close(&daemon->listeners);
+    if (daemon->loop) {
+        timer_stop(&daemon->watchdog);
+        timer_stop(&daemon->drain_deadline);
+        for (size_t i = 0; i < DAEMON_SIGNALS; i++)
+            event_free(daemon->signals[i]);
+        loop_free(daemon->loop);
+    }
+    if (daemon->store)
+        store_close(daemon->store);
+    config_release(daemon->config);
+    return unsettled;
+}
+
+int daemon_run(const struct config_sources *sources, struct config *config)
+{
+    struct daemon daemon = {
+        .sources = sources,
+        .first_config = config,
+        .worker_count = config->workers == WORKERS_AUTO ? machine_cpus() : (size_t)config->workers,
+        .drained.run = on_drained};
+    log_start();
+    daemon_adopt(&daemon, config);
+
+    struct error error;
+    bool started = start(&daemon, &error);
+    if (started) {
+        announce(&daemon);
+        start_watchdog(&daemon);
+        loop_run(daemon.loop);
+    } else {
+        log_error("cannot start: %s", error.text);
+    }
+
+    size_t unsettled = stop(&daemon);
+    if (unsettled)
+        log_error("stopped with %zu key%s unsettled", unsettled, unsettled == 1 ? "" : "s");
+    else if (started)
+        log_info("stopped");
+    log_flush();
+    return started && !unsettled ? EXIT_SUCCESS : EXIT_FAILURE;
+}

@@ -1,0 +1,39 @@
+/* The serving process. All of it lives on the main thread, whose loop handles signals. */
+#pragma once
+
+#include "base/timer.h"
+#include "daemon/workers.h"
+
+enum {
+    DAEMON_SIGNALS = 3
+};
+
+struct daemon {
+    const struct config_sources *sources;
+    struct config *first_config; /* what needs a restart stays as it is here */
+    struct config *config;
+    size_t worker_count;
+
+    struct loop *loop;
+    struct event *signals[DAEMON_SIGNALS];
+    struct store *store;
+    struct listeners listeners;
+    struct workers workers;
+
+    int64_t watchdog_interval_ms;
+    struct timer watchdog;
+
+    bool draining;
+    struct timer drain_deadline;
+    struct task drained;
+};
+
+/* Serves until a signal says to stop, and returns the exit status. Borrows both arguments. */
+int daemon_run(const struct config_sources *sources, struct config *config);
+
+/* Loads the configuration again, and applies all of it or nothing. Logs either way. */
+bool daemon_reload(struct daemon *daemon, struct error *error);
+
+/* Retains a configuration that no worker has seen yet, fits it to the machine, and applies what is
+ * process-wide. */
+void daemon_adopt(struct daemon *daemon, struct config *config);

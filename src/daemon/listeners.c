@@ -1,0 +1,109 @@
+#include "daemon/listeners.h"
+
+#include "net/listener.h"
+
+#include <event2/util.h>
+#include <netdb.h>
+#include <systemd/sd-daemon.h>
+#include <unistd.h>
+
+/* Like a port on loopback, open to every local user; the directory's mode can narrow that. */
+#define UNIX_SOCKET_MODE 0666
+
+static void add(struct listeners *listeners, struct listener listener)
+{
+    listeners->items = memory_resize(listeners->items, (listeners->count + 1) * sizeof listener);
+    listeners->items[listeners->count++] = listener;
+}
+
+static bool adopt_from_systemd(struct listeners *listeners, struct error *error)
+{
+    char **names = NULL;
+    int count = sd_listen_fds_with_names(false, &names);
+    if (count < 0)
+        return error_set(error, "cannot take the sockets from systemd: %s", strerror(-count));
+
+    bool usable = true;
+    for (int i = 0; i < count; i++) {
+        int fd = SD_LISTEN_FDS_START + i;
+        if (sd_is_socket(fd, AF_UNSPEC, SOCK_STREAM, true) <= 0 ||
+            evutil_make_socket_nonblocking(fd) != 0)
+            usable = error_set(error,
+                               "the socket \"%s\" from systemd needs ListenStream= and "
+                               "Accept=no",
+                               names[i]);
+        add(listeners, (struct listener){.fd = fd, .tls = strcmp(names[i], "tls") == 0});
+        free(names[i]);
+    }
+    free(names);
+    listeners->from_systemd = count > 0;
+    return usable;
+}
+
+static bool open_each(struct listeners *listeners, const struct endpoints *endpoints, bool tls,
+                      struct error *error)
+{
+    for (size_t i = 0; i < endpoints->count; i++) {
+        const struct endpoint *endpoint = &endpoints->items[i];
+        int fd = listener_open(endpoint, UNIX_SOCKET_MODE, error);
+        if (fd < 0)
+            return false;
+        add(listeners, (struct listener){fd, tls, endpoint->is_unix ? endpoint->name : NULL});
+    }
+    return true;
+}
+
+bool listeners_open(struct listeners *listeners, const struct config *config, struct error *error)
+{
+    if (!adopt_from_systemd(listeners, error))
+        return false;
+    if (listeners->from_systemd)
+        return listeners_check(listeners, config, error);
+    return open_each(listeners, &config->listen, false, error) &&
+           open_each(listeners, &config->tls_listen, true, error);
+}
+
+bool listeners_check(const struct listeners *listeners, const struct config *config,
+                     struct error *error)
+{
+    for (size_t i = 0; i < listeners->count; i++)
+        if (listeners->items[i].tls && !config->front.tls)
+            return error_set(error, "a TLS listener is open, which needs tls_cert and tls_key");
+    return true;
+}
+
+static void describe(const struct listener *listener, struct buffer *out)
+{
+    struct address address = {.size = sizeof address.local};
+    char host[NI_MAXHOST] = "?", port[NI_MAXSERV] = "?";
+    getsockname(listener->fd, &address.any, &address.size);
+    if (address.any.sa_family == AF_UNIX) {
+        buffer_printf(out, "unix:%.*s", (int)sizeof address.local.sun_path, address.local.sun_path);
+    } else {
+        getnameinfo(&address.any, address.size, host, sizeof host, port, sizeof port,
+                    NI_NUMERICHOST | NI_NUMERICSERV);
+        buffer_printf(out, address.any.sa_family == AF_INET6 ? "[%s]:%s" : "%s:%s", host, port);
+    }
+    buffer_add(out, listener->tls ? SLICE(" (TLS)") : SLICE(""));
+}
+
+void listeners_describe(const struct listeners *listeners, struct buffer *out)
+{
+    for (size_t i = 0; i < listeners->count; i++) {
+        buffer_add(out, i ? SLICE(", ") : SLICE(""));
+        describe(&listeners->items[i], out);
+    }
+    buffer_add(out, listeners->from_systemd ? SLICE(" from systemd") : SLICE(""));
+}
+
+void listeners_close(struct listeners *listeners)
+{
+    for (size_t i = 0; i < listeners->count; i++) {
+        /* In this order: once it is closed, the name may be a successor's. */
+        if (listeners->items[i].path)
+            unlink(listeners->items[i].path);
+        close(listeners->items[i].fd);
+    }
+    free(listeners->items);
+    *listeners = (struct listeners){0};
+}

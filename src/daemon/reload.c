@@ -1,0 +1,83 @@
+/* Putting a configuration into force, at the start and on a reload. */
+#include "daemon/daemon.h"
+
+#include "base/budget.h"
+#include "base/clock.h"
+#include "daemon/machine.h"
+
+#include <inttypes.h>
+#include <sys/param.h>
+#include <systemd/sd-daemon.h>
+
+/* For the log, listeners, the admin interface, loops and the store. */
+enum {
+    SPARE_FILES = 32,
+    SPARE_FILES_PER_WORKER = 8
+};
+
+/* Each client may need an upstream connection. */
+static void fit_to_file_limit(struct front_settings *front, size_t worker_count)
+{
+    int64_t files = machine_raise_file_limit();
+    int64_t spare = SPARE_FILES + SPARE_FILES_PER_WORKER * (int64_t)worker_count;
+    int64_t room = MAX((files - spare) / 2, 1);
+    if (front->max_connections <= room)
+        return;
+    log_warn("max_connections is lowered from %" PRId64 " to %" PRId64
+             " to fit the limit of %" PRId64 " open files",
+             front->max_connections, room, files);
+    front->max_connections = room;
+}
+
+void daemon_adopt(struct daemon *daemon, struct config *config)
+{
+    log_configure(config->log_level, config->log_format);
+    budget_set_limit((size_t)config->max_buffered);
+    fit_to_file_limit(&config->front, daemon->worker_count);
+
+    struct buffer notices = {0};
+    config_warnings(config, &notices);
+    if (daemon->config) {
+        config_changes(daemon->first_config, daemon->config, config, &notices);
+        config_release(daemon->config);
+        config->store = daemon->first_config->store; /* what is open, not what is wished for */
+    }
+    for (struct slice lines = buffer_slice(&notices); lines.size;) {
+        struct slice line = slice_cut(&lines, '\n');
+        log_warn("%.*s", SLICE_ARGS(line));
+    }
+    buffer_free(&notices);
+    daemon->config = config_retain(config);
+}
+
+static bool replace_config(struct daemon *daemon, struct error *error)
+{
+    struct config *config = config_load(daemon->sources, error);
+    if (!config)
+        return false;
+    bool fits = listeners_check(&daemon->listeners, config, error);
+    if (fits) {
+        daemon_adopt(daemon, config);
+        workers_reconfigure(&daemon->workers, config);
+    }
+    config_release(config);
+    return fits;
+}
+
+bool daemon_reload(struct daemon *daemon, struct error *error)
+{
+    bool reloaded;
+    if (daemon->draining) {
+        reloaded = error_set(error, "the daemon is stopping");
+    } else {
+        sd_notifyf(false, "RELOADING=1\nMONOTONIC_USEC=%" PRId64, clock_us());
+        reloaded = replace_config(daemon, error);
+        sd_notifyf(false, "READY=1\nSTATUS=%s",
+                   reloaded ? "Serving" : "Serving; the last reload failed");
+    }
+    if (reloaded)
+        log_info("configuration reloaded");
+    else
+        log_error("reload failed, so nothing changed: %s", error->text);
+    return reloaded;
+}
