@@ -30,6 +30,6 @@ struct tally {
     char route[];
 };
 
-/* Finds or adds. Both functions are for the main thread; any thread may count. */
+/* Finds or adds. Only the main thread may add; any thread may find and count. */
 struct tally *tally_for(const char *route);
 const struct tally *tally_first(void);

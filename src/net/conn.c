@@ -272,23 +272,34 @@ uint64_t conn_progress(const struct conn *conn)
     return conn->bytes_sent - (uint64_t)in_kernel;
 }
 
-void conn_close(struct conn *conn)
+int conn_detach(struct conn *conn)
 {
     wire_say_goodbye(conn);
     event_del(&conn->readable);
     event_del(&conn->writable);
     SSL_free(conn->ssl);
     conn->ssl = NULL;
-    close(conn->fd);
     discard_output(conn);
     /* A callback may be on the stack, so the memory goes later. */
     conn->closed = true;
     loop_defer(conn->loop, &conn->task);
+    return conn->fd;
+}
+
+void conn_close(struct conn *conn)
+{
+    close(conn_detach(conn));
+}
+
+void conn_reset(struct conn *conn)
+{
+    /* Unlike a zero linger time, this acts before any shutdown() can send a FIN. */
+    (void)connect(conn->fd, &(struct sockaddr){.sa_family = AF_UNSPEC}, sizeof(struct sockaddr));
+    conn->failure = "aborted";
 }
 
 void conn_abort(struct conn *conn)
 {
-    setsockopt(conn->fd, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0}, sizeof(struct linger));
-    conn->failure = "aborted";
+    conn_reset(conn);
     conn_close(conn);
 }

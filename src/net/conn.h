@@ -85,5 +85,11 @@ uint64_t conn_progress(const struct conn *conn);
 /* Drops the backlog and frees the connection. No callback follows. */
 void conn_close(struct conn *conn);
 
-/* Closes with a reset, so that the peer cannot take a fragment for the whole. */
+/* The same, but returns the descriptor for the caller to close. */
+int conn_detach(struct conn *conn);
+
+/* Sends a TCP reset, so that the peer cannot take a fragment for the whole. Close next. */
+void conn_reset(struct conn *conn);
+
+/* Resets and closes. */
 void conn_abort(struct conn *conn);

@@ -1,0 +1,65 @@
+#include "engine/decide.h"
+
+static bool digest_equal(const struct digest *a, const struct digest *b)
+{
+    return memcmp(a->bytes, b->bytes, DIGEST_SIZE) == 0;
+}
+
+enum verdict decide_retry(const struct identity *identity, const struct store_entry *found,
+                          struct record *record)
+{
+    if (!record_decode(record, found->value))
+        return VERDICT_UNREADABLE;
+    /* The caller comes first, so that a stranger learns nothing about the request. */
+    if (!digest_equal(&record->caller, &identity->caller))
+        return VERDICT_CALLER_MISMATCH;
+    if (!digest_equal(&record->fingerprint, &identity->fingerprint))
+        return VERDICT_REQUEST_MISMATCH;
+    if (record->state == RECORD_RUNNING && found->remaining_ms == STORE_LIFETIME_UNTOLD)
+        return VERDICT_NEEDS_LIFETIME;
+
+    switch (record_effective_state(record, found->remaining_ms)) {
+    case RECORD_RUNNING:
+        return VERDICT_IN_PROGRESS;
+    case RECORD_DONE:
+        return VERDICT_REPLAY;
+    case RECORD_DONE_NOT_STORED:
+        return VERDICT_NOT_STORED;
+    case RECORD_UNKNOWN:
+        break;
+    }
+    return VERDICT_OUTCOME_UNKNOWN;
+}
+
+enum settlement decide_answer(const struct policy *policy, const struct response *response)
+{
+    /* Of two contradicting words, the one that cannot run anything twice counts. */
+    if (headers_have_token(&response->headers, HEADER_IDEMPOTENCY_RECORD, SLICE("keep")))
+        return SETTLEMENT_KEEP;
+    if (headers_have_token(&response->headers, HEADER_IDEMPOTENCY_RECORD, SLICE("release")))
+        return SETTLEMENT_RELEASE;
+    if (status_set_has(&policy->unknown_statuses, response->status))
+        return SETTLEMENT_UNKNOWN;
+    if (status_set_has(&policy->release_statuses, response->status))
+        return SETTLEMENT_RELEASE;
+    return SETTLEMENT_KEEP;
+}
+
+bool decide_stores_header(const struct policy *policy, const struct header *header)
+{
+    enum header_kind kind = header->kind;
+    if (!header_is_forwarded(header) || kind == HEADER_DATE || kind == HEADER_IDEMPOTENCY_RECORD ||
+        kind == HEADER_IDEMPOTENCY_STATUS)
+        return false;
+    if (kind == HEADER_CONTENT_TYPE || kind == HEADER_CONTENT_ENCODING)
+        return true;
+
+    bool is_credential = kind == HEADER_SET_COOKIE || kind == HEADER_AUTHORIZATION;
+    for (size_t i = 0; i < policy->replay_headers.count; i++) {
+        struct slice pattern = policy->replay_headers.items[i];
+        if (is_credential ? slice_equal_nocase(header->name, pattern)
+                          : slice_matches(header->name, pattern))
+            return true;
+    }
+    return false;
+}

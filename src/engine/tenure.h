@@ -1,0 +1,67 @@
+/* One attempt's hold on a key: which store operation comes next, and what each reply means. No I/O
+ * and no clock, so a test can drive it through any order of events. One operation at a time. */
+#pragma once
+
+#include "engine/decide.h"
+
+enum tenure_phase {
+    TENURE_CLAIMING,
+    TENURE_INSPECTING, /* another attempt's record is running; is its lease alive? */
+    TENURE_HOLDING,    /* the request may be forwarded; the lease is renewed */
+    TENURE_SETTLING,
+    TENURE_SWEEPING, /* released, but a write whose reply was lost may yet land */
+    TENURE_OVER
+};
+
+struct tenure {
+    enum tenure_phase phase;
+    struct identity identity;
+    int64_t lease_ms, processing_ttl_ms, ttl_ms;
+    struct buffer running; /* the encoded record while the request runs */
+    struct buffer settled; /* and the one that replaces it */
+    enum settlement settlement;
+    int64_t settled_at_ms;
+    unsigned repeats;     /* in a row, for the back-off */
+    bool met_record;      /* some attempt is known to have had the key */
+    bool stray_claim;     /* the claim's reply was lost */
+    bool stray_renewal;   /* a renewal's reply was lost */
+    bool renewing;        /* the operation under way is a renewal */
+    bool settlement_told; /* the request has heard how settling went */
+};
+
+/* What the request hears. After all but WON, it has no more to do with the tenure. */
+enum tenure_news {
+    TENURE_NO_NEWS,
+    TENURE_WON,
+    TENURE_LOST, /* see the verdict */
+    TENURE_STORE_FAILED,
+    TENURE_SETTLED,
+    TENURE_SETTLEMENT_DELAYED,
+    TENURE_SUPERSEDED /* the record is another attempt's by now */
+};
+
+struct tenure_step {
+    enum tenure_news news;
+    enum verdict verdict;
+    struct record record; /* behind the verdict; borrows from the reply */
+    int64_t delay_ms;     /* until the next operation, unless the phase is OVER */
+};
+
+/* `summary` gives the token, the fields for operators and `patience_ms`. */
+void tenure_init(struct tenure *tenure, const struct identity *identity,
+                 const struct policy *policy, const struct record *summary);
+void tenure_free(struct tenure *tenure);
+
+/* Fills in the next operation, which borrows from the tenure. */
+void tenure_next(struct tenure *tenure, int64_t now_ms, struct store_op *op);
+
+void tenure_on_reply(struct tenure *tenure, const struct store_reply *reply, int64_t now_ms,
+                     struct tenure_step *step);
+
+/* After a verdict of in-progress, starts over to see whether that still holds. */
+void tenure_claim_again(struct tenure *tenure);
+
+/* Ends HOLDING. For SETTLEMENT_KEEP it takes over `done`, an encoded record. The next operation is
+ * due as soon as none is under way. */
+void tenure_settle(struct tenure *tenure, enum settlement settlement, struct buffer *done,
+                   int64_t now_ms);

@@ -1,0 +1,163 @@
+#include "front/codec.h"
+
+#include "base/memory.h"
+#include "base/text.h"
+
+#include <arpa/inet.h>
+#include <event2/buffer.h>
+#include <event2/bufferevent.h>
+#include <event2/http_struct.h>
+#include <event2/keyvalq_struct.h>
+#include <time.h>
+
+/* evhttp has one callback per server, and calls it from inside codec_parse(). */
+static _Thread_local struct evhttp_request *just_parsed;
+
+static void on_parsed(struct evhttp_request *request, void *unused)
+{
+    (void)unused;
+    just_parsed = request;
+}
+
+struct evhttp *codec_server_new(struct event_base *base,
+                                struct bufferevent *(*on_accept)(struct event_base *, void *),
+                                void *argument)
+{
+    struct evhttp *server = memory_check(evhttp_new(base));
+    evhttp_set_default_content_type(server, NULL);
+    evhttp_set_gencb(server, on_parsed, NULL);
+    evhttp_set_bevcb(server, on_accept, argument);
+    return server;
+}
+
+struct bufferevent *codec_init(struct codec *codec, struct event_base *base)
+{
+    codec->pipe = memory_check(bufferevent_socket_new(base, -1, BEV_OPT_CLOSE_ON_FREE));
+    bufferevent_incref(codec->pipe);
+    return codec->pipe;
+}
+
+static void describe_peer(const struct sockaddr *address, struct peer *peer)
+{
+    if (address->sa_family == AF_INET) {
+        const struct in_addr *v4 = &((const struct sockaddr_in *)address)->sin_addr;
+        inet_ntop(AF_INET, v4, peer->address, sizeof peer->address);
+    } else if (address->sa_family == AF_INET6) {
+        const struct in6_addr *v6 = &((const struct sockaddr_in6 *)address)->sin6_addr;
+        bool mapped = IN6_IS_ADDR_V4MAPPED(v6); /* on a dual-stack socket from systemd */
+        inet_ntop(mapped ? AF_INET : AF_INET6, v6->s6_addr + (mapped ? 12 : 0), peer->address,
+                  sizeof peer->address);
+    } else {
+        memcpy(peer->address, "unix", sizeof "unix");
+        return;
+    }
+    ip_parse(&peer->ip, slice_of(peer->address));
+}
+
+int codec_take_socket(struct codec *codec, struct peer *peer)
+{
+    /* Undocumented, and pinned by a test: the callbacks' argument is the connection. */
+    void *connection;
+    bufferevent_getcb(codec->pipe, NULL, NULL, NULL, &connection);
+    codec->connection = connection;
+    if (!connection)
+        return -1;
+
+    int fd = bufferevent_getfd(codec->pipe);
+    describe_peer(evhttp_connection_get_addr(connection), peer);
+    bufferevent_setfd(codec->pipe, -1);
+    evbuffer_unfreeze(bufferevent_get_input(codec->pipe), 0);
+    evbuffer_unfreeze(bufferevent_get_output(codec->pipe), 1);
+    return fd;
+}
+
+void codec_parse(struct codec *codec, struct slice head, struct headers *headers,
+                 struct arena *arena)
+{
+    just_parsed = NULL;
+    evbuffer_add(bufferevent_get_input(codec->pipe), head.data, head.size);
+    bufferevent_trigger(codec->pipe, EV_READ, 0);
+    codec->request = memory_check(just_parsed); /* nothing else can fail on a checked head */
+
+    const struct evkeyvalq *lines = evhttp_request_get_input_headers(codec->request);
+    for (const struct evkeyval *line = lines->tqh_first; line; line = line->next.tqe_next)
+        headers_add(headers, arena, slice_of(line->key), slice_trim(slice_of(line->value)));
+}
+
+static const char *current_date(void)
+{
+    static _Thread_local time_t cached_second;
+    static _Thread_local char date[32];
+    time_t now = time(NULL);
+    if (now != cached_second) {
+        cached_second = now;
+        evutil_date_rfc1123(date, sizeof date, NULL);
+    }
+    return date;
+}
+
+static void add_line(struct evkeyvalq *lines, const char *name, const char *value)
+{
+    memory_check(evhttp_add_header(lines, name, value) == 0 ? lines : NULL);
+}
+
+static void add_lines(struct evkeyvalq *lines, const struct response *response,
+                      const struct reply_framing *framing, struct arena *arena)
+{
+    bool dated = false;
+    for (size_t i = 0; i < response->headers.count; i++) {
+        const struct header *line = &response->headers.lines[i];
+        if (!header_is_forwarded(line))
+            continue;
+        dated |= line->kind == HEADER_DATE;
+        add_line(lines, arena_copy(arena, line->name).data, arena_copy(arena, line->value).data);
+    }
+    if (!dated)
+        add_line(lines, "Date", current_date());
+
+    char digits[TEXT_NUMBER_SIZE];
+    if (framing->length != LENGTH_UNKNOWN)
+        add_line(lines, "Content-Length", text_number((uint64_t)framing->length, digits).data);
+    if (framing->connection)
+        add_line(lines, "Connection", framing->connection);
+}
+
+void codec_format(struct codec *codec, const struct response *response,
+                  const struct reply_framing *framing, struct buffer *out)
+{
+    struct evhttp_request *request = codec->request;
+    struct evkeyvalq *lines = evhttp_request_get_output_headers(request);
+    uint64_t memory[128];
+    struct arena arena;
+    arena_init(&arena, memory, sizeof memory);
+
+    add_lines(lines, response, framing, &arena);
+    request->minor = framing->ends_at_close ? 0 : 1; /* its only way not to announce chunks */
+    evhttp_send_reply_start(request, response->status,
+                            response->reason.size ? arena_copy(&arena, response->reason).data
+                                                  : NULL);
+    arena_free(&arena);
+
+    struct evbuffer *formatted = bufferevent_get_output(codec->pipe);
+    size_t size = evbuffer_get_length(formatted);
+    evbuffer_remove(formatted, buffer_reserve(out, size), size);
+    out->size += size;
+}
+
+void codec_finish(struct codec *codec)
+{
+    /* The gate ends bodies and connections. Told this, evhttp just awaits the next head. */
+    struct evhttp_request *request = codec->request;
+    request->minor = 1;
+    request->chunked = 0;
+    evhttp_clear_headers(evhttp_request_get_output_headers(request));
+    evhttp_send_reply_end(request);
+    codec->request = NULL;
+}
+
+void codec_free(struct codec *codec)
+{
+    if (codec->connection)
+        evhttp_connection_free(codec->connection);
+    bufferevent_decref(codec->pipe);
+}

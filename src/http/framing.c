@@ -1,0 +1,143 @@
+#include "http/framing.h"
+
+#include "base/memory.h"
+
+enum {
+    MAX_OVERHEAD = 16 * 1024 /* a chunk's extensions, or all trailers */
+};
+
+static struct framing *framing_of(llhttp_t *parser)
+{
+    return CONTAINER_OF(parser, struct framing, parser);
+}
+
+static bool fail(struct framing *framing, const char *failure)
+{
+    if (!framing->failure)
+        framing->failure = failure;
+    return false;
+}
+
+/* llhttp bounds neither extensions nor trailers, and takes some lone CRs and LFs for line ends. */
+static bool check_overhead(struct framing *framing, const char *end)
+{
+    for (const char *at = framing->unchecked; at < end; at++) {
+        if ((*at == '\n') != framing->after_carriage_return)
+            return fail(framing, "a line of the chunked body does not end in CRLF");
+        framing->after_carriage_return = *at == '\r';
+        if (++framing->overhead > MAX_OVERHEAD)
+            return fail(framing, "chunk extensions or trailers exceed 16 KiB");
+    }
+    return true;
+}
+
+static int on_headers_complete(llhttp_t *parser)
+{
+    parser->upgrade = 0; /* or it would stop before the body, taken or not */
+    return framing_of(parser)->kind == MESSAGE_ANSWER_WITHOUT_BODY;
+}
+
+static int on_body(llhttp_t *parser, const char *data, size_t size)
+{
+    struct framing *framing = framing_of(parser);
+    if (!size)
+        return HPE_OK;
+    if (!check_overhead(framing, data))
+        return HPE_USER;
+    framing->unchecked = data + size;
+    framing->overhead = 0;
+    framing->on_body(framing, (struct slice){data, size});
+    return HPE_OK;
+}
+
+static int on_message_complete(llhttp_t *parser)
+{
+    framing_of(parser)->complete = true;
+    return HPE_PAUSED;
+}
+
+static const llhttp_settings_t settings = {.on_headers_complete = on_headers_complete,
+                                           .on_body = on_body,
+                                           .on_message_complete = on_message_complete};
+
+static size_t execute(struct framing *framing, struct slice input)
+{
+    llhttp_errno_t status = llhttp_execute(&framing->parser, input.data, input.size);
+    if (status == HPE_PAUSED)
+        return (size_t)(llhttp_get_error_pos(&framing->parser) - input.data);
+    if (status != HPE_OK)
+        fail(framing, llhttp_get_error_reason(&framing->parser));
+    return input.size;
+}
+
+static bool read_codings(struct framing *framing, struct slice list, bool *other_coding)
+{
+    struct slice coding;
+    if (!slice_next_item(&list, &coding))
+        return fail(framing, "Transfer-Encoding is empty");
+    do {
+        if (framing->chunked)
+            return fail(framing, "chunked is not the last transfer coding");
+        framing->chunked = slice_equal_nocase(coding, SLICE("chunked"));
+        *other_coding |= !framing->chunked;
+    } while (slice_next_item(&list, &coding));
+    return true;
+}
+
+static bool read_declaration(struct framing *framing, const struct headers *headers,
+                             bool is_http_1_0)
+{
+    bool other_coding = false;
+    for (size_t i = 0; i < headers->count; i++) {
+        const struct header *line = &headers->lines[i];
+        if (line->kind == HEADER_TRANSFER_ENCODING &&
+            !read_codings(framing, line->value, &other_coding))
+            return false;
+        if (line->kind != HEADER_CONTENT_LENGTH)
+            continue;
+        if (framing->length != LENGTH_UNKNOWN)
+            return fail(framing, "Content-Length is repeated");
+        if (!slice_to_number(line->value, &framing->length))
+            return fail(framing, "Content-Length is not a number");
+    }
+    if (!framing->chunked && !other_coding)
+        return true;
+    if (framing->length != LENGTH_UNKNOWN)
+        return fail(framing, "Content-Length and Transfer-Encoding are both present");
+    if (is_http_1_0)
+        return fail(framing, "HTTP/1.0 has no Transfer-Encoding");
+    framing->coding_unknown = other_coding;
+    return !other_coding || fail(framing, "the only transfer coding understood is chunked");
+}
+
+bool framing_begin(struct framing *framing, enum message_kind kind, bool is_http_1_0,
+                   struct slice lines, const struct headers *headers)
+{
+    *framing =
+        (struct framing){.on_body = framing->on_body, .length = LENGTH_UNKNOWN, .kind = kind};
+    if (!read_declaration(framing, headers, is_http_1_0))
+        return false;
+    framing->keep_alive =
+        !headers_have_token(headers, HEADER_CONNECTION, SLICE("close")) &&
+        (!is_http_1_0 || headers_have_token(headers, HEADER_CONNECTION, SLICE("keep-alive")));
+
+    /* A stand-in for the first line, because llhttp's list of methods is closed. */
+    bool is_request = kind == MESSAGE_REQUEST;
+    llhttp_init(&framing->parser, is_request ? HTTP_REQUEST : HTTP_RESPONSE, &settings);
+    execute(framing, is_request ? SLICE("POST / HTTP/1.1\r\n") : SLICE("HTTP/1.1 200 OK\r\n"));
+    if (execute(framing, lines) != lines.size ||
+        framing->chunked != ((framing->parser.flags & F_CHUNKED) != 0))
+        fail(framing, "the framing headers are ambiguous");
+    return !framing->failure;
+}
+
+size_t framing_feed(struct framing *framing, struct slice input)
+{
+    if (!input.size || framing->complete || framing->failure)
+        return 0;
+    framing->unchecked = input.data;
+    size_t used = execute(framing, input);
+    if (framing->failure || !check_overhead(framing, input.data + used))
+        framing->complete = false;
+    return used;
+}

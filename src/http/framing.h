@@ -1,0 +1,43 @@
+/* Where a message ends. llhttp checks the header lines and takes the body out of its chunks. */
+#pragma once
+
+#include "http/message.h"
+
+#include <llhttp.h>
+
+enum message_kind {
+    MESSAGE_REQUEST,
+    MESSAGE_ANSWER,
+    MESSAGE_ANSWER_WITHOUT_BODY /* whatever its headers say */
+};
+
+struct framing {
+    void (*on_body)(struct framing *framing, struct slice piece);
+
+    int64_t length; /* as declared, or LENGTH_UNKNOWN */
+    bool chunked;
+    bool keep_alive;
+    bool complete;
+    const char *failure; /* static text */
+    bool coding_unknown; /* the failure is a transfer coding other than chunked */
+
+    llhttp_t parser;
+    enum message_kind kind;
+    const char *unchecked; /* where the bytes begin that are not known to be body */
+    size_t overhead;       /* their number since the last body byte */
+    bool after_carriage_return;
+};
+
+/* `lines` is a scanned head without its first line. `headers` holds at least its Connection,
+ * Content-Length and Transfer-Encoding lines. */
+bool framing_begin(struct framing *framing, enum message_kind kind, bool is_http_1_0,
+                   struct slice lines, const struct headers *headers);
+
+/* Returns how much of `input` belongs to this message. Trailers are checked and dropped. */
+size_t framing_feed(struct framing *framing, struct slice input);
+
+/* Whether nothing but a clean close marks the end. */
+static inline bool framing_ends_at_close(const struct framing *framing)
+{
+    return !framing->complete && !framing->chunked && framing->length == LENGTH_UNKNOWN;
+}

@@ -1,0 +1,21 @@
+/* The raw lines of a request's or an answer's head. */
+#pragma once
+
+#include "http/headers.h"
+
+enum head_status {
+    HEAD_INCOMPLETE,
+    HEAD_COMPLETE,
+    HEAD_BAD_LINE_END,
+    HEAD_FOLDED
+};
+
+/* Looks for the end of the head that `input` starts with, refusing what llhttp would let through.
+ * *checked is 0 at first, remembers progress between calls, and ends as the head's size. */
+enum head_status head_scan(struct slice input, size_t *checked);
+
+/* Takes the next line off a scanned head, and returns it without its CRLF. */
+struct slice head_next_line(struct slice *head);
+
+/* False unless `line` is a token, a colon and a value. The value's bytes are llhttp's to check. */
+bool head_split_line(struct slice line, struct header *header);
