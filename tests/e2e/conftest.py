@@ -15,6 +15,7 @@ pytest.register_assert_rewrite("harness")
 
 from harness import (  # noqa: E402
     SANITIZED, Authority, Daemon, PgBouncer, Postgres, Redis, Relay, Upstream)
+from harness.redis_fleet import Cluster, SentinelGroup  # noqa: E402
 
 _prefixes = (f"test{number}" for number in itertools.count())
 
@@ -95,6 +96,18 @@ def start_redis(cleanup, new_folder):
 def redis(start_redis):
     """This test's own, to stop or misconfigure."""
     return start_redis()
+
+
+@pytest.fixture
+def start_sentinels(cleanup, new_folder):
+    return lambda tls=None, password=None, **shape: cleanup(
+        SentinelGroup(new_folder, tls, password)).start(**shape)
+
+
+@pytest.fixture
+def start_cluster(cleanup, new_folder):
+    return lambda tls=None, password=None, **shape: cleanup(
+        Cluster(new_folder, tls, password)).start(**shape)
 
 
 @pytest.fixture
