@@ -6,10 +6,7 @@ enum {
 
 struct call *call_new(struct store_op *op)
 {
-    struct slice none = {0};
-    struct slice expected =
-        op->verb == STORE_SWAP || op->verb == STORE_DELETE ? op->expected : none;
-    struct slice value = op->verb == STORE_SWAP || op->verb == STORE_INSERT ? op->value : none;
+    struct slice expected = store_op_expected(op), value = store_op_value(op);
     size_t room = expected.size + value.size + SPARE_BYTES;
 
     struct call *call = memory_alloc(sizeof *call + room);

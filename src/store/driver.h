@@ -30,6 +30,17 @@ static inline bool store_op_writes(const struct store_op *op)
     return op->verb != STORE_GET && op->verb != STORE_SCAN;
 }
 
+/* These two are empty for a verb that has no use for them. */
+static inline struct slice store_op_expected(const struct store_op *op)
+{
+    return op->verb == STORE_SWAP || op->verb == STORE_DELETE ? op->expected : (struct slice){0};
+}
+
+static inline struct slice store_op_value(const struct store_op *op)
+{
+    return op->verb == STORE_SWAP || op->verb == STORE_INSERT ? op->value : (struct slice){0};
+}
+
 /* How a driver ends an operation: measures it, logs a change of health, and calls `on_done`. */
 void store_complete(struct store_op *op, const struct store_reply *reply);
 

@@ -7,14 +7,11 @@ static const struct scheme {
     const char *name;
     const struct store_driver *driver;
 } schemes[] = {
-    {"sqlite", &sqlite_driver},
-    {"memory", &memory_driver},
-    {"redis", &redis_driver},
-    {"rediss", &redis_driver},
-    {"redis+unix", &redis_driver},
-    {"redis+sentinel", &redis_driver},
-    {"rediss+sentinel", &redis_driver},
-    {"redis+cluster", &redis_driver},
+    {"sqlite", &sqlite_driver},         {"memory", &memory_driver},
+    {"postgres", &postgres_driver},     {"postgresql", &postgres_driver},
+    {"redis", &redis_driver},           {"rediss", &redis_driver},
+    {"redis+unix", &redis_driver},      {"redis+sentinel", &redis_driver},
+    {"rediss+sentinel", &redis_driver}, {"redis+cluster", &redis_driver},
     {"rediss+cluster", &redis_driver},
 };
 

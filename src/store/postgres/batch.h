@@ -1,0 +1,37 @@
+/* The operations of one transaction, as statements and back from rows. */
+#pragma once
+
+#include "store/driver.h"
+#include "store/postgres/pipeline.h"
+#include "store/postgres/statements.h"
+
+enum {
+    BATCH_MAX_OPS = 256,
+    BATCH_MAX_VALUE = 1000 << 20 /* a protocol message holds 1 GiB */
+};
+
+/* A zeroed batch is empty. */
+struct batch {
+    /* Oldest first. One that has completed is NULL. Only the last can be a scan. */
+    struct store_op *ops[BATCH_MAX_OPS];
+    size_t count;
+    size_t apply_result, scan_result;
+};
+
+/* Moves operations from the front of `waiting` into an empty batch. */
+void batch_fill(struct batch *batch, struct list *waiting);
+
+/* Adds the statements for the operations that have not completed. */
+void batch_add_statements(struct batch *batch, struct pipeline *pipeline,
+                          const struct postgres_statements *statements, bool may_write,
+                          int64_t lock_timeout_ms);
+
+/* Completes the operations from a committed transaction, and empties the batch. If it was not
+ * allowed to write, `refusal` says why, and is what its writes fail with. */
+void batch_complete(struct batch *batch, const struct pipeline *pipeline, const char *refusal);
+
+/* Fails what is left, and empties the batch. */
+void batch_fail(struct batch *batch, bool may_have_landed, const char *failure);
+
+/* Takes an operation out, for the caller to complete. NULL if it has been taken. */
+struct store_op *batch_take(struct batch *batch, size_t index);

@@ -1,0 +1,192 @@
+#include "store/postgres/pipeline.h"
+
+#include "base/crew.h"
+
+#include <openssl/ssl.h>
+
+enum {
+    BINARY = 1
+};
+
+/* May outlive the pipeline, and the store. */
+struct opening {
+    struct job job;
+    struct pipeline *pipeline; /* NULL once nobody waits */
+    struct arena arena;
+    struct postgres_target target;
+    PGconn *connection;
+    struct error error;
+};
+
+CREW(connectors, "pg-connect", 16);
+
+const PGresult *pipeline_error(const struct pipeline *pipeline)
+{
+    for (size_t i = 0; i < pipeline->result_count; i++)
+        if (PQresultStatus(pipeline->results[i]) == PGRES_FATAL_ERROR)
+            return pipeline->results[i];
+    return NULL;
+}
+
+void pipeline_explain(const PGresult *result, struct error *error)
+{
+    const char *primary = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
+    postgres_explain(primary ? primary : PQresultErrorMessage(result), error);
+}
+
+static void lose(struct pipeline *pipeline)
+{
+    struct error error;
+    if (pipeline_error(pipeline))
+        pipeline_explain(pipeline_error(pipeline), &error);
+    else
+        postgres_explain(PQerrorMessage(pipeline->connection), &error);
+    pipeline_close(pipeline);
+    pipeline->on_broken(pipeline, error.text);
+}
+
+static void flush(struct pipeline *pipeline)
+{
+    int unsent = PQflush(pipeline->connection);
+    pipeline->broken |= unsent < 0;
+    if (unsent > 0)
+        event_add(pipeline->writable, NULL);
+}
+
+/* libpq may leave part of a large TLS record with OpenSSL, where no event would announce it. */
+static void fill(struct pipeline *pipeline)
+{
+    const SSL *tls;
+    do {
+        pipeline->broken |= !PQconsumeInput(pipeline->connection);
+        tls = PQsslStruct(pipeline->connection, "OpenSSL");
+    } while (!pipeline->broken && tls && SSL_pending(tls));
+}
+
+/* True once the group's last result has come. */
+static bool collect(struct pipeline *pipeline)
+{
+    /* One NULL parts two statements' results; two mean that nothing more is expected. */
+    for (int gaps = 0; gaps < 2 && !PQisBusy(pipeline->connection);) {
+        PGresult *result = PQgetResult(pipeline->connection);
+        gaps = result ? 0 : gaps + 1;
+        if (!result)
+            continue;
+        bool is_end = PQresultStatus(result) == PGRES_PIPELINE_SYNC;
+        if (!is_end && pipeline->result_count < pipeline->statement_count) {
+            pipeline->results[pipeline->result_count++] = result;
+            continue;
+        }
+        PQclear(result);
+        bool whole = is_end && pipeline->result_count == pipeline->statement_count;
+        pipeline->broken |= !whole;
+        return whole;
+    }
+    return false;
+}
+
+static void on_ready(evutil_socket_t fd, short what, void *argument)
+{
+    (void)fd;
+    struct pipeline *pipeline = argument;
+    if (what & EV_WRITE)
+        flush(pipeline);
+    fill(pipeline);
+    bool answered = collect(pipeline);
+    if (pipeline->broken || PQstatus(pipeline->connection) != CONNECTION_OK)
+        lose(pipeline);
+    else if (answered)
+        pipeline->on_results(pipeline);
+}
+
+size_t pipeline_add(struct pipeline *pipeline, const char *sql, const struct slice *parameters,
+                    size_t count)
+{
+    const char *values[PIPELINE_MAX_PARAMETERS];
+    int sizes[PIPELINE_MAX_PARAMETERS], formats[PIPELINE_MAX_PARAMETERS];
+    for (size_t i = 0; i < count; i++) {
+        values[i] = parameters[i].size ? parameters[i].data : "";
+        sizes[i] = (int)parameters[i].size;
+        formats[i] = BINARY;
+    }
+    /* Nothing follows a statement that was left out: least of all, a COMMIT. */
+    pipeline->broken = pipeline->broken || !PQsendQueryParams(pipeline->connection, sql, (int)count,
+                                                              NULL, values, sizes, formats, BINARY);
+    return pipeline->statement_count++;
+}
+
+void pipeline_send(struct pipeline *pipeline)
+{
+    pipeline->broken = pipeline->broken || !PQpipelineSync(pipeline->connection);
+    flush(pipeline);
+    if (pipeline->broken || PQstatus(pipeline->connection) != CONNECTION_OK ||
+        !PQisBusy(pipeline->connection))
+        event_active(pipeline->readable, EV_READ, 0);
+}
+
+void pipeline_clear(struct pipeline *pipeline)
+{
+    while (pipeline->result_count)
+        PQclear(pipeline->results[--pipeline->result_count]);
+    pipeline->statement_count = 0;
+}
+
+static void adopt(struct pipeline *pipeline, PGconn *connection)
+{
+    struct event_base *base = pipeline->loop->base;
+    int fd = PQsocket(connection);
+    pipeline->connection = connection;
+    pipeline->readable =
+        memory_check(event_new(base, fd, EV_READ | EV_PERSIST, on_ready, pipeline));
+    pipeline->writable = memory_check(event_new(base, fd, EV_WRITE, on_ready, pipeline));
+    event_add(pipeline->readable, NULL);
+    pipeline->on_open(pipeline);
+}
+
+static void connect_blocking(struct job *job)
+{
+    struct opening *opening = CONTAINER_OF(job, struct opening, job);
+    opening->connection = postgres_target_connect(&opening->target, &opening->error);
+}
+
+static void on_connect_ended(struct job *job)
+{
+    struct opening *opening = CONTAINER_OF(job, struct opening, job);
+    struct pipeline *pipeline = opening->pipeline;
+    if (!pipeline) {
+        PQfinish(opening->connection);
+    } else {
+        pipeline->opening = NULL;
+        if (opening->connection)
+            adopt(pipeline, opening->connection);
+        else
+            pipeline->on_unreachable(pipeline, opening->error.text);
+    }
+    arena_free(&opening->arena);
+    free(opening);
+}
+
+void pipeline_open(struct pipeline *pipeline, const struct postgres_target *target)
+{
+    struct opening *opening = memory_zeroed(sizeof *opening);
+    opening->job = (struct job){.work = connect_blocking, .finish = on_connect_ended};
+    opening->pipeline = pipeline;
+    opening->target = postgres_target_copy(*target, &opening->arena);
+    pipeline->opening = opening;
+    crew_run(&connectors, pipeline->loop, &opening->job);
+}
+
+void pipeline_close(struct pipeline *pipeline)
+{
+    if (pipeline->opening)
+        pipeline->opening->pipeline = NULL;
+    if (pipeline->connection) {
+        event_free(pipeline->readable);
+        event_free(pipeline->writable);
+        PQfinish(pipeline->connection);
+    }
+    pipeline_clear(pipeline);
+    pipeline->opening = NULL;
+    pipeline->connection = NULL;
+    pipeline->broken = false;
+}

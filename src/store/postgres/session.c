@@ -1,0 +1,276 @@
+#include "store/postgres/session.h"
+
+#include "base/clock.h"
+#include "base/timer.h"
+#include "store/postgres/batch.h"
+
+enum {
+    RECONNECT_INTERVAL_MS = 100,
+    SWEEP_INTERVAL_MS = 2000
+};
+
+/* A batch that the server rolls back is sent again, in a way that may suit it better. */
+enum attempt {
+    ATTEMPT_NONE,
+    ATTEMPT_PLAIN,
+    ATTEMPT_WITH_SCHEMA, /* the table or function is missing */
+    ATTEMPT_READ_ONLY    /* so that a server that cannot write still answers from what it holds */
+};
+
+struct postgres_session {
+    struct store_session base;
+    struct postgres_store *store;
+    struct pipeline pipeline;
+    struct list waiting;
+    struct task advance;
+    struct timer op_timer;     /* for the oldest operation */
+    struct timer answer_timer; /* for the transaction under way */
+    struct timer pause_timer;  /* before the next connection */
+    struct timer sweep_timer;  /* a sweep is due when this is not running */
+
+    struct batch batch;
+    enum attempt attempt;
+    size_t sweep_result; /* 0 if the transaction has no sweep */
+    struct error refusal;
+};
+
+#define SESSION_OF(pointer, member) CONTAINER_OF(pointer, struct postgres_session, member)
+
+static void advance_soon(struct postgres_session *session)
+{
+    loop_defer(session->pipeline.loop, &session->advance);
+}
+
+static void fail_waiting(struct postgres_session *session, const char *failure)
+{
+    struct list failed;
+    list_init(&failed);
+    list_splice(&failed, &session->waiting);
+    for (struct list *link; (link = list_shift(&failed));)
+        store_fail(CONTAINER_OF(link, struct store_op, link), false, failure);
+}
+
+/* So that the log tells of an outage, and its end, while no request comes. */
+static void report_health(struct postgres_session *session, const char *failure)
+{
+    struct store_reply reply = {.result = failure ? STORE_FAILED : STORE_ABSENT,
+                                .failure = failure};
+    health_report(&session->store->base.health, STORE_GET, &reply);
+}
+
+static void send_batch(struct postgres_session *session, enum attempt attempt)
+{
+    const struct postgres_store *store = session->store;
+    struct pipeline *pipeline = &session->pipeline;
+    pipeline_clear(pipeline);
+    if (attempt != ATTEMPT_PLAIN)
+        pipeline_add(pipeline, "ROLLBACK", NULL, 0);
+    pipeline_add(pipeline, "BEGIN ISOLATION LEVEL READ COMMITTED", NULL, 0);
+    if (attempt == ATTEMPT_WITH_SCHEMA) {
+        /* IF NOT EXISTS alone fails in a race. The number spells "idemprox". */
+        pipeline_add(pipeline, "SELECT pg_advisory_xact_lock(7594306392365887352)", NULL, 0);
+        for (int i = 0; i < POSTGRES_SCHEMA_STATEMENTS; i++)
+            pipeline_add(pipeline, store->statements.schema[i], NULL, 0);
+    }
+    /* The server gives up on a lock before we give up on the server, so the outcome is known. */
+    bool may_write = attempt != ATTEMPT_READ_ONLY;
+    batch_add_statements(&session->batch, pipeline, &store->statements, may_write,
+                         store->target.timeout_ms / 2 + 1);
+    bool sweeps = may_write && !timer_running(&session->sweep_timer);
+    session->sweep_result = sweeps ? pipeline_add(pipeline, store->statements.sweep, NULL, 0) : 0;
+    pipeline_add(pipeline, "COMMIT", NULL, 0);
+    pipeline_send(pipeline);
+
+    session->attempt = attempt;
+    timer_set(&session->answer_timer, store->target.timeout_ms);
+}
+
+static void on_advance(struct task *task)
+{
+    struct postgres_session *session = SESSION_OF(task, advance);
+    bool has_work = !list_empty(&session->waiting) || !timer_running(&session->sweep_timer);
+    if (!has_work || session->attempt != ATTEMPT_NONE || session->pipeline.opening)
+        return;
+    if (session->pipeline.connection) {
+        batch_fill(&session->batch, &session->waiting);
+        send_batch(session, ATTEMPT_PLAIN);
+    } else if (!timer_running(&session->pause_timer)) {
+        pipeline_open(&session->pipeline, &session->store->target);
+    }
+}
+
+static void end_transaction(struct postgres_session *session, bool more_to_sweep)
+{
+    session->attempt = ATTEMPT_NONE;
+    timer_clear(&session->answer_timer);
+    if (!more_to_sweep && !timer_running(&session->sweep_timer))
+        timer_set(&session->sweep_timer, SWEEP_INTERVAL_MS);
+    advance_soon(session);
+}
+
+/* The next connection looks the name up again, and may find a new primary. */
+static void disconnect(struct postgres_session *session, bool may_have_landed, const char *failure)
+{
+    if (session->attempt != ATTEMPT_NONE)
+        report_health(session, failure);
+    pipeline_close(&session->pipeline);
+    timer_set(&session->pause_timer, RECONNECT_INTERVAL_MS);
+    batch_fail(&session->batch, may_have_landed && session->attempt != ATTEMPT_READ_ONLY, failure);
+    end_transaction(session, false);
+}
+
+static bool says_schema_is_missing(const PGresult *error)
+{
+    const char *state = PQresultErrorField(error, PG_DIAG_SQLSTATE);
+    const char *undefined_function = "42883", *undefined_table = "42P01";
+    return state && (!strcmp(state, undefined_function) || !strcmp(state, undefined_table));
+}
+
+static void on_rolled_back(struct postgres_session *session, const PGresult *error)
+{
+    if (session->attempt == ATTEMPT_READ_ONLY) {
+        disconnect(session, false, session->refusal.text);
+        return;
+    }
+    bool missing = says_schema_is_missing(error);
+    if (missing && session->store->create_schema && session->attempt == ATTEMPT_PLAIN) {
+        send_batch(session, ATTEMPT_WITH_SCHEMA);
+        return;
+    }
+    pipeline_explain(error, &session->refusal);
+    if (missing || session->attempt == ATTEMPT_WITH_SCHEMA)
+        error_set(&session->refusal, "%s; `idemproxy schema` prints the SQL that sets it up",
+                  session->refusal.text);
+    send_batch(session, ATTEMPT_READ_ONLY);
+}
+
+static void on_committed(struct postgres_session *session)
+{
+    struct pipeline *pipeline = &session->pipeline;
+    bool more_to_sweep =
+        session->sweep_result && *PQgetvalue(pipeline->results[session->sweep_result], 0, 0);
+    report_health(session, NULL);
+    batch_complete(&session->batch, pipeline,
+                   session->attempt == ATTEMPT_READ_ONLY ? session->refusal.text : NULL);
+    pipeline_clear(pipeline);
+    end_transaction(session, more_to_sweep);
+}
+
+static void on_results(struct pipeline *pipeline)
+{
+    struct postgres_session *session = SESSION_OF(pipeline, pipeline);
+    const PGresult *error = pipeline_error(pipeline);
+    if (!error) {
+        on_committed(session);
+    } else if (error != pipeline->results[pipeline->result_count - 1]) {
+        on_rolled_back(session, error);
+    } else {
+        struct error failed_commit;
+        pipeline_explain(error, &failed_commit);
+        disconnect(session, true, failed_commit.text);
+    }
+}
+
+static void on_open(struct pipeline *pipeline)
+{
+    advance_soon(SESSION_OF(pipeline, pipeline));
+}
+
+/* Even an error that came first proves nothing: a pooler may have made it up. */
+static void on_broken(struct pipeline *pipeline, const char *failure)
+{
+    disconnect(SESSION_OF(pipeline, pipeline), true, failure);
+}
+
+static void on_unreachable(struct pipeline *pipeline, const char *failure)
+{
+    struct postgres_session *session = SESSION_OF(pipeline, pipeline);
+    report_health(session, failure);
+    disconnect(session, false, failure);
+    fail_waiting(session, failure);
+}
+
+static const char no_answer[] = "PostgreSQL timed out: no answer within the store's timeout";
+
+static void on_silence(struct timer *timer)
+{
+    disconnect(SESSION_OF(timer, answer_timer), true, no_answer);
+}
+
+/* If it is not, the timer is set for when it will be. */
+static bool is_overdue(struct postgres_session *session, const struct store_op *op)
+{
+    int64_t left_ms = session->store->target.timeout_ms - (clock_us() - op->started_us) / 1000;
+    if (left_ms > 0)
+        timer_set(&session->op_timer, left_ms);
+    return left_ms <= 0;
+}
+
+static void on_op_deadline(struct timer *timer)
+{
+    struct postgres_session *session = SESSION_OF(timer, op_timer);
+    struct batch *batch = &session->batch;
+    for (size_t i = 0; i < batch->count; i++) {
+        if (!batch->ops[i])
+            continue;
+        if (!is_overdue(session, batch->ops[i]))
+            return;
+        store_fail(batch_take(batch, i), session->attempt != ATTEMPT_READ_ONLY, no_answer);
+    }
+    while (!list_empty(&session->waiting) &&
+           is_overdue(session, CONTAINER_OF(session->waiting.next, struct store_op, link)))
+        store_fail(CONTAINER_OF(list_shift(&session->waiting), struct store_op, link), false,
+                   no_answer);
+}
+
+static void on_pause_over(struct timer *timer)
+{
+    advance_soon(SESSION_OF(timer, pause_timer));
+}
+
+static void on_sweep_due(struct timer *timer)
+{
+    advance_soon(SESSION_OF(timer, sweep_timer));
+}
+
+void postgres_submit(struct store_session *base, struct store_op *op)
+{
+    struct postgres_session *session = SESSION_OF(base, base);
+    list_append(&session->waiting, &op->link);
+    if (!timer_running(&session->op_timer))
+        timer_set(&session->op_timer, session->store->target.timeout_ms);
+    advance_soon(session);
+}
+
+struct store_session *postgres_session_new(struct store *store, struct loop *loop)
+{
+    struct postgres_session *session = memory_zeroed(sizeof *session);
+    session->store = CONTAINER_OF(store, struct postgres_store, base);
+    session->pipeline = (struct pipeline){.loop = loop,
+                                          .on_open = on_open,
+                                          .on_unreachable = on_unreachable,
+                                          .on_results = on_results,
+                                          .on_broken = on_broken};
+    session->advance.run = on_advance;
+    list_init(&session->waiting);
+    timer_init(&session->op_timer, loop, on_op_deadline);
+    timer_init(&session->answer_timer, loop, on_silence);
+    timer_init(&session->pause_timer, loop, on_pause_over);
+    timer_init(&session->sweep_timer, loop, on_sweep_due);
+    advance_soon(session);
+    return &session->base;
+}
+
+void postgres_session_free(struct store_session *base)
+{
+    struct postgres_session *session = SESSION_OF(base, base);
+    pipeline_close(&session->pipeline);
+    batch_fail(&session->batch, true, "the daemon is stopping");
+    fail_waiting(session, "the daemon is stopping");
+    task_cancel(&session->advance);
+    timer_stop(&session->op_timer);
+    timer_stop(&session->answer_timer);
+    timer_stop(&session->pause_timer);
+    timer_stop(&session->sweep_timer);
+    free(session);
+}

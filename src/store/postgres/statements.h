@@ -1,0 +1,34 @@
+/* The SQL of the PostgreSQL store. It names no prepared statement and changes no setting beyond a
+ * transaction, so it passes through any pooler. */
+#pragma once
+
+#include "base/arena.h"
+
+enum {
+    /* PostgreSQL would cut a longer name, and two prefixes could share a table. */
+    POSTGRES_MAX_PREFIX = 63 - (sizeof "_records_expiry" - 1),
+    POSTGRES_SCHEMA_STATEMENTS = 3,
+    POSTGRES_SCAN_ROWS = 256
+};
+
+/* The columns that `apply` and `scan` return. */
+enum {
+    POSTGRES_SUBJECT, /* an operation's number, from 1; or a scanned row's id */
+    POSTGRES_VALUE,
+    POSTGRES_REMAINING,
+    POSTGRES_RESULT /* only `apply`: "applied" (or would be), "found" or "absent" */
+};
+
+struct postgres_statements {
+    const char *schema[POSTGRES_SCHEMA_STATEMENTS];
+    /* Takes arrays of verbs, ids, expected starts, values and lifetimes; whether it may write; and
+     * how many milliseconds it may wait for a lock. */
+    const char *apply;
+    /* Takes the id to start after. Returns expired rows too, so that its work is bounded. */
+    const char *scan;
+    /* Returns whether there may be more to remove. */
+    const char *sweep;
+};
+
+/* The texts live in `arena`. */
+struct postgres_statements postgres_statements_for(const char *prefix, struct arena *arena);
