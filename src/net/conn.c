@@ -158,8 +158,11 @@ static void on_task(struct task *task)
 
 static void on_readable(evutil_socket_t fd, short what, void *argument)
 {
-    (void)fd, (void)what;
+    (void)fd;
     struct conn *conn = argument;
+    /* A timeout of zero takes even a persistent event out of the loop. */
+    if (what & EV_TIMEOUT)
+        event_add(&conn->readable, NULL);
     if (conn->handshaking) {
         shake_hands(conn);
         return;
