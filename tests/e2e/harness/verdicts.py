@@ -1,0 +1,17 @@
+"""What `response.verdict` is in each situation: status, Idempotency-Status, and error code."""
+
+CREATED = (201, "created", None)
+REPLAYED = (201, "replayed", None)
+PASSED = (201, None, None)
+IN_PROGRESS = (409, "conflict", "in_progress")
+REQUEST_MISMATCH = (422, "mismatch", "request_mismatch")
+CALLER_MISMATCH = (422, "mismatch", "caller_mismatch")
+KEY_MISSING = (400, "rejected", "key_missing")
+KEY_INVALID = (400, "rejected", "key_invalid")
+TOO_LARGE = (413, "rejected", "request_too_large")
+UNREACHABLE = (502, "released", "upstream_unreachable")
+UNKNOWN = (502, "unknown", "outcome_unknown")
+TIMED_OUT = (504, "unknown", "upstream_timeout")
+NOT_STORED = (410, "not_stored", "response_not_stored")
+OVERLOADED = (503, "rejected", "overloaded")
+STORE_UNAVAILABLE = (503, "store_error", "store_unavailable")

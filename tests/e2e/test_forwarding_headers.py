@@ -1,0 +1,111 @@
+"""The only header lines that the proxy touches."""
+
+import pytest
+
+from harness import Client, answer, free_port
+from harness.client import HOST
+from harness.verdicts import CREATED, REPLAYED
+
+BOTH_WAYS = pytest.mark.parametrize("key", [None, "key"], ids=["unguarded", "guarded"])
+CLAIMS = {
+    "X-Forwarded-For": "203.0.113.7",
+    "X-Forwarded-Proto": "https",
+    "X-Forwarded-Host": "public.example",
+    "X-Forwarded-User": "alice",
+    "Forwarded": "for=203.0.113.7;proto=https",
+}
+
+
+@BOTH_WAYS
+def test_nothing_else_is_added(daemon, upstream, key):
+    response = daemon.post(key)
+    added = {name for name, _ in upstream.requests[0].headers} - {"Idempotency-Key", "Forwarded"}
+    assert added == {"Host", "Content-Length", "X-Request-Id",
+                     "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto"}
+    added = {name for name, _ in response.headers} - {"Idempotency-Status"}
+    assert added == {"Content-Type", "Content-Length", "Date"}
+
+
+@BOTH_WAYS
+def test_hop_by_hop_lines_are_removed_both_ways(daemon, upstream, key):
+    lines = [("Connection", "X-One, keep-alive"), ("Connection", "x-two"), ("X-One", "hop"),
+             ("X-Two", "hop"), ("Keep-Alive", "hop"), ("Proxy-Connection", "hop"), ("TE", "hop"),
+             ("Upgrade", "hop"), ("Proxy-Authorization", "hop"), ("X-Three", "end")]
+    upstream.default = answer(headers=lines)
+    answers = [daemon.post(key, headers=lines) for _ in range(2)]
+    for message in [*upstream.requests, *answers]:
+        assert "hop" not in [value for _, value in message.headers]
+        assert b"x-one" not in message.head.lower()
+        assert message.header("X-Three") == "end"
+
+
+def test_connection_cannot_strip_what_a_request_needs(daemon, upstream):
+    named = "Host, Content-Length, X-Forwarded-For, X-Request-Id"
+    assert daemon.post(body=b"body", headers={"Connection": named}).status == 201
+    [seen] = upstream.requests
+    assert (seen.header("Host"), seen.body) == (HOST, b"body")
+    assert seen.header("X-Forwarded-For") == "127.0.0.1" and seen.header("X-Request-Id")
+
+
+def test_the_record_header_never_reaches_a_client(daemon, upstream):
+    upstream.script(answer(headers={"Idempotency-Record": "keep"}))
+    assert daemon.get().header("Idempotency-Record") is None
+
+
+@BOTH_WAYS
+def test_an_untrusted_peers_claims_are_replaced(start_daemon, upstream, key):
+    daemon = start_daemon({"server": {"trusted_proxies": "10.0.0.0/8, 127.0.0.2"}})
+    daemon.post(key, headers=CLAIMS)
+    [seen] = upstream.requests
+    assert seen.header("X-Forwarded-For") == "127.0.0.1"
+    assert (seen.header("X-Forwarded-Proto"), seen.header("X-Forwarded-Host")) == ("http", HOST)
+    assert seen.header("X-Forwarded-User") is None
+    assert b"203.0.113.7" not in seen.head
+
+
+def test_the_log_says_so_the_first_time(daemon):
+    daemon.get()
+    for _ in range(5):
+        daemon.get(headers=CLAIMS)
+    daemon.stop()
+    assert len(daemon.lines("trusted_proxies")) == 1
+
+
+@BOTH_WAYS
+def test_a_trusted_peers_claims_are_kept(start_daemon, upstream, key):
+    daemon = start_daemon({"server": {"trusted_proxies": "127.0.0.0/8"}})
+    daemon.post(key, headers=CLAIMS)
+    [seen] = upstream.requests
+    assert ", ".join(seen.values("X-Forwarded-For")) == "203.0.113.7, 127.0.0.1"
+    assert seen.values("Forwarded")[0].startswith(CLAIMS["Forwarded"])
+    for name in "X-Forwarded-Proto", "X-Forwarded-Host", "X-Forwarded-User":
+        assert seen.header(name) == CLAIMS[name]
+
+
+def test_the_proxy_listens_on_ipv6_and_unix_sockets_too(start_daemon, upstream, folder):
+    port, path = free_port(), folder / "proxy.sock"
+    start_daemon({"server": {"listen": [f"[::1]:{port}", f"unix:{path}"]}})
+    assert Client(("::1", port)).post("key").verdict == CREATED
+    assert Client(path).post("key").verdict == REPLAYED
+    assert upstream.requests[0].header("X-Forwarded-For") == "::1"
+
+
+@BOTH_WAYS
+def test_the_upstream_gets_the_clients_request_id_or_a_new_one(daemon, upstream, key):
+    daemon.post(key, "/a", headers={"X-Request-Id": "mine"})
+    daemon.post(key, "/b")
+    daemon.post(key, "/c")
+    ids = [request.header("X-Request-Id") for request in upstream.requests]
+    assert ids[0] == "mine" and all(ids) and len(set(ids)) == 3
+
+
+def test_host_header_replaces_the_clients(start_daemon, upstream):
+    start_daemon({"upstream": {"host_header": "inner.test"}}).get()
+    [seen] = upstream.requests
+    assert (seen.header("Host"), seen.header("X-Forwarded-Host")) == ("inner.test", HOST)
+
+
+def test_an_absolute_target_overrules_host(daemon, upstream):
+    assert daemon.post("key", "http://real.test/charges?a=1").verdict == CREATED
+    assert upstream.requests[0].header("Host") == "real.test"
+    assert daemon.post("key", "/charges?a=1", headers={"Host": "real.test"}).verdict == REPLAYED

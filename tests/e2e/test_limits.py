@@ -1,0 +1,143 @@
+"""Header size, connections, buffered bytes and file descriptors."""
+
+import os
+import resource
+import select
+import time
+from pathlib import Path
+
+import pytest
+
+from harness import SANITIZED, answer, format_request, wait_until
+from harness.verdicts import CREATED, NOT_STORED, OVERLOADED, PASSED, REPLAYED, UNREACHABLE
+
+MIB = 1 << 20
+
+
+def head_of_size(size):
+    padding = size - len(format_request("GET", headers={"X-Pad": ""}))
+    return format_request("GET", headers={"X-Pad": "x" * padding})
+
+
+def status_of(daemon, request):
+    with daemon.connect() as client:
+        client.send(request)
+        return client.read_response().status
+
+
+@pytest.mark.parametrize("setting, limit", [(None, 65536), ("2KiB", 2048), ("256KiB", 262144)])
+def test_a_head_may_be_exactly_as_large_as_the_limit(start_daemon, upstream, setting, limit):
+    daemon = start_daemon({"server": {"max_header_size": setting}})
+    assert status_of(daemon, head_of_size(limit)) == 201
+    assert status_of(daemon, head_of_size(limit + 1)) == 431
+    assert status_of(daemon, head_of_size(4 * limit)[:-4]) == 431
+    assert upstream.executions() == 1
+
+
+def test_the_refusal_of_a_large_head_names_the_setting(daemon):
+    assert "max_header_size" in daemon.get(headers={"X-Pad": "x" * 70000}).json["detail"]
+
+
+def test_thousands_of_small_header_lines_pass(daemon, upstream):
+    assert daemon.post("key", headers=[("A", "b")] * 10000).verdict == CREATED
+    assert len(upstream.requests[0].values("A")) == 10000
+
+
+def test_clients_over_max_connections_wait_their_turn(start_daemon, upstream):
+    daemon = start_daemon({"server": {"max_connections": 4}})
+    barrier = upstream.hold(count=4)
+    admitted = [daemon.begin() for _ in range(4)]
+    barrier.wait_for_arrival(4)
+    waiting = [daemon.begin() for _ in range(3)]
+    assert not select.select([x.socket for x in waiting], [], [], 0.3)[0]
+    daemon.wait_for_line("max_connections")
+    barrier.release()
+    for client in admitted + waiting:
+        with client:
+            assert client.read_response().status == 201
+
+
+def test_over_max_buffered_new_guarded_requests_are_refused_before_any_claim(
+        start_daemon, upstream):
+    daemon = start_daemon({"server": {"max_buffered": "8MiB"},
+                           "idempotency": {"max_request_body": "2MiB"}})
+    body = bytes(MIB)
+    barrier = upstream.hold(count=100)
+    held = []
+    for number in range(10):
+        held.append(daemon.begin(f"key-{number}", body=body))
+        wait_until(lambda: upstream.executions() > number
+                   or select.select([held[-1].socket], [], [], 0)[0])
+        if upstream.executions() == number:
+            break
+    refusal = held.pop().read_response()
+    assert refusal.verdict == OVERLOADED and refusal.header("Retry-After")
+    assert "max_buffered" in refusal.json["detail"]
+    assert 2 <= len(held) <= 8
+
+    # Large bodies cannot take all of it, and unguarded ones need none.
+    held += [daemon.begin("small"), daemon.begin(body=body)]
+    barrier.wait_for_arrival(len(held))
+    barrier.release()
+    assert [x.read_response().verdict for x in held] == [CREATED] * (len(held) - 1) + [PASSED]
+    assert daemon.post(f"key-{number}", body=body).verdict == CREATED
+
+
+def test_every_ending_gives_its_bytes_back(start_daemon, upstream):
+    daemon = start_daemon({"server": {"max_buffered": "8MiB"}, "idempotency": {
+        "max_request_body": "2MiB", "max_stored_response": "1MiB"}})
+    body = bytes(MIB)
+    for number in range(12):
+        upstream.script(answer(201, body), answer(201, body * 2), answer(500, body))
+        for key, verdict in [("kept", CREATED), ("kept", REPLAYED), ("large", CREATED),
+                             ("large", NOT_STORED), ("failed", (500, "released", None))]:
+            assert daemon.post(f"{key}-{number}", body=body).verdict == verdict
+        with daemon.begin("broken", body=body, headers={"Content-Length": 2 * MIB}) as client:
+            client.half_close()
+            client.read_to_close()
+
+
+def test_a_client_that_pipelines_without_reading_is_held_back(daemon, upstream):
+    upstream.default = answer(201, bytes(50_000))
+    before = daemon.memory("VmHWM")
+    with daemon.connect() as client:
+        client.socket.settimeout(1)
+        with pytest.raises(TimeoutError):
+            client.send(format_request(key="key", body=b"") * 1_000_000)
+    assert SANITIZED or daemon.memory("VmHWM") - before < 16 * MIB
+
+
+def test_max_connections_is_lowered_to_fit_the_file_limit(start_daemon):
+    daemon = start_daemon(wrapper=["prlimit", "--nofile=256"])
+    daemon.wait_for_line("max_connections")
+    clients = [daemon.begin(f"key-{number}") for number in range(400)]
+    for client in clients:
+        with client:
+            assert client.read_response().verdict == CREATED
+
+
+def cpu_seconds(daemon):
+    fields = Path(f"/proc/{daemon.pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def test_without_file_descriptors_it_refuses_rests_and_recovers(start_daemon, upstream):
+    daemon = start_daemon({"upstream": {"idle_timeout": 0}})
+    connected = daemon.connect()
+    assert connected.request(key="before").verdict == CREATED
+    limits = resource.prlimit(daemon.pid, resource.RLIMIT_NOFILE)
+    in_use = {int(name) for name in os.listdir(f"/proc/{daemon.pid}/fd")}
+    client_fd = max(fd for fd in in_use if set(range(fd)) <= in_use) - 1
+    resource.prlimit(daemon.pid, resource.RLIMIT_NOFILE, (client_fd, limits[1]))
+
+    assert connected.request(key="before").verdict == REPLAYED
+    assert connected.request(key="key").verdict in (UNREACHABLE, OVERLOADED)
+    waiting = daemon.begin("waiting")
+    daemon.wait_for_line("accept.*[Tt]oo many open files")
+    before = cpu_seconds(daemon)
+    time.sleep(0.5)
+    assert cpu_seconds(daemon) - before < 0.2
+
+    resource.prlimit(daemon.pid, resource.RLIMIT_NOFILE, limits)
+    assert waiting.read_response().verdict == CREATED
+    assert connected.request(key="key").verdict == CREATED

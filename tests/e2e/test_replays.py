@@ -1,0 +1,148 @@
+"""What a replay holds: status, header lines and body."""
+
+import gzip
+import random
+import zlib
+
+import pytest
+
+from harness import SANITIZED, Closed, answer, raw
+from harness.verdicts import CREATED, NOT_STORED, REPLAYED
+
+MARKERS = ["Idempotency-Status", "Idempotent-Replayed", "Idempotency-Replayed"]
+OLD_DATE = "Sun, 06 Nov 1994 08:49:37 GMT"
+TEXT = b"".join(b"line %d\n" % number for number in range(50000))
+
+
+def stored_lines(response):
+    own = [*MARKERS, "Date", "Content-Length", "X-Request-Id"]
+    return [line for line in response.headers if line[0] not in own]
+
+
+def test_a_binary_body_and_repeated_lines_replay_byte_for_byte(start_daemon, upstream, store):
+    daemon = start_daemon({"store": store})
+    body = random.Random(1).randbytes(300_000) + bytes(range(256))
+    lines = [("Link", "<a>"), ("x-lower", "a, b"), ("Link", "<b>; rel=\"x,y\""), ("X-Empty", ""),
+             ("Content-Type", "application/octet-stream"), ("X-Tab", "a\tb")]
+    secrets = [("Set-Cookie", "session=1"), ("Authorization", "Bearer new")]
+    upstream.script(answer(202, body, [*lines, *secrets, ("Date", OLD_DATE)]))
+    first, retry = daemon.post("key"), daemon.post("key")
+    assert (first.status, first.body) == (retry.status, retry.body) == (202, body)
+    assert (stored_lines(first), stored_lines(retry)) == (lines + secrets, lines)
+    assert first.header("Date") == OLD_DATE
+    assert retry.header("Date") not in (OLD_DATE, None)
+    assert [first.header(name) for name in MARKERS] == ["created", None, None]
+    assert [retry.header(name) for name in MARKERS] == ["replayed", "true", "true"]
+
+
+def test_the_store_holds_no_key_credential_or_cookie(start_daemon, upstream, redis):
+    daemon = start_daemon({"store": {"url": redis.url}})
+    upstream.script(answer(201, b"the answer", {"Set-Cookie": "secret"}))
+    daemon.post("secret", "/charges?secret", b"secret", headers={"Authorization": "secret"})
+    [name] = redis.call("KEYS", "*")
+    assert b"the answer" in redis.call("GET", name)
+    assert b"secret" not in name + redis.call("GET", name)
+
+
+def test_an_answer_without_a_body_replays_without_one(daemon, upstream):
+    upstream.script(raw(b"HTTP/1.1 204 No Content\r\nETag: 1\r\n\r\n"))
+    with daemon.connect() as connection:
+        for outcome in "created", "replayed", "replayed":
+            response = connection.request("DELETE", key="key")
+            assert (response.status, response.outcome) == (204, outcome)
+            assert (response.header("ETag"), response.header("Content-Length")) == ("1", None)
+
+
+@pytest.mark.parametrize("setting, expected", [
+    ("all", ["Location", "X-Rate", "X-Trace"]),
+    ("*", ["Location", "X-Rate", "X-Trace"]),
+    ("none", []),
+    ("location, X-R*", ["Location", "X-Rate"]),
+    ("Set-*, Auth*", []),
+    ("set-cookie, Authorization", ["Set-Cookie", "Authorization"]),
+])
+def test_replay_headers_chooses_the_lines(start_daemon, upstream, setting, expected):
+    daemon = start_daemon({"idempotency": {"replay_headers": setting}})
+    always = ["Content-Type", "Content-Encoding"]
+    names = [*always, "Location", "X-Rate", "X-Trace", "Set-Cookie", "Authorization"]
+    upstream.script(answer(headers=[(name, "x") for name in names]))
+    assert [name for name, _ in stored_lines(daemon.post("key"))] == names
+    assert [name for name, _ in stored_lines(daemon.post("key"))] == always + expected
+
+
+def test_status_headers_off_hides_all_three(start_daemon, upstream):
+    daemon = start_daemon({"idempotency": {"status_headers": False}})
+    answers = [daemon.post("key"), daemon.post("key"), daemon.post("key", body=b"other")]
+    assert [x.status for x in answers] == [201, 201, 422]
+    assert not [x.header(name) for x in answers for name in MARKERS if x.header(name)]
+    assert upstream.executions() == 1
+
+
+def test_the_upstreams_own_markers_do_not_pass_for_the_proxys(daemon, upstream):
+    upstream.script(answer(headers=[(name, "theirs") for name in MARKERS]))
+    assert daemon.post("key").values("Idempotency-Status") == ["created"]
+    retry = daemon.post("key")
+    assert [retry.header(name) for name in MARKERS] == ["replayed", "true", "true"]
+
+
+def test_an_answer_over_the_limit_is_delivered_once(start_daemon, upstream, store):
+    daemon = start_daemon({"store": store, "idempotency": {"max_stored_response": "64KiB"}})
+    upstream.script(answer(201, bytes(65536)), answer(202, bytes(65537)))
+    assert [daemon.post("fits").verdict for _ in range(2)] == [CREATED, REPLAYED]
+    assert daemon.post("large").body == bytes(65537)
+    retry = daemon.post("large")
+    assert (retry.verdict, retry.json["original_status"]) == (NOT_STORED, 202)
+    assert upstream.executions() == 2
+
+
+def test_a_limit_of_zero_stores_no_body(start_daemon, upstream, redis):
+    daemon = start_daemon({"store": {"url": redis.url}, "idempotency": {"max_stored_response": 0}})
+    upstream.script(answer(201, b"a secret"))
+    assert daemon.post("key").body == b"a secret"
+    assert daemon.post("key").verdict == NOT_STORED
+    assert b"secret" not in redis.call("GET", *redis.call("KEYS", "*"))
+
+
+def store_encoded(daemon, upstream, coding, body):
+    upstream.script(answer(201, body, {"Content-Encoding": coding}))
+    assert daemon.post("key", headers={"Accept-Encoding": coding}).body == body
+
+
+@pytest.mark.parametrize("coding, encoded", [
+    ("gzip", gzip.compress(TEXT)),
+    ("x-gzip", gzip.compress(TEXT)),
+    ("GZIP", gzip.compress(TEXT[:1000]) + gzip.compress(TEXT[1000:])),
+    ("deflate", zlib.compress(TEXT)),
+    ("deflate", zlib.compress(TEXT)[2:-4]),
+], ids=["gzip", "x-gzip", "two members", "deflate", "deflate without its wrapper"])
+def test_a_body_is_decoded_for_a_retry_that_cannot_take_it(daemon, upstream, coding, encoded):
+    store_encoded(daemon, upstream, coding, encoded)
+    for accepted in None, "", "br", "identity", f"br, {coding};q=0", f"*, {coding} ; q=0.0":
+        retry = daemon.post("key", headers={"Accept-Encoding": accepted})
+        assert (retry.verdict, retry.header("Content-Encoding")) == (REPLAYED, None), accepted
+        assert retry.body == TEXT
+    for accepted in coding, f"br, {coding.upper()};q=0.5":
+        retry = daemon.post("key", headers={"Accept-Encoding": accepted})
+        assert (retry.header("Content-Encoding"), retry.body) == (coding, encoded), accepted
+
+
+@pytest.mark.parametrize("coding", ["br", "gzip, br"])
+def test_other_codings_replay_as_stored(daemon, upstream, coding):
+    store_encoded(daemon, upstream, coding, b"opaque")
+    retry = daemon.post("key")
+    assert (retry.header("Content-Encoding"), retry.body) == (coding, b"opaque")
+
+
+def test_a_body_that_does_not_decode_never_passes_for_whole(daemon, upstream):
+    store_encoded(daemon, upstream, "gzip", gzip.compress(TEXT)[:-2000])
+    with pytest.raises(Closed):
+        daemon.post("key")
+
+
+def test_a_decoded_body_is_not_held_in_memory(daemon, upstream):
+    megabytes = 200
+    store_encoded(daemon, upstream, "gzip", gzip.compress(bytes(1 << 20)) * megabytes)
+    before = daemon.memory("VmHWM")
+    with daemon.begin("key") as retry:
+        assert sum(map(len, retry.body_pieces(retry.read_head()))) == megabytes << 20
+    assert SANITIZED or daemon.memory("VmHWM") - before < 16 << 20
