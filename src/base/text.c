@@ -69,6 +69,9 @@ void text_add_json_string(struct buffer *out, struct slice text)
     char *start = buffer_reserve(out, text.size * 6 + 2), *next = start;
     *next++ = '"';
     while (text.size) {
+        /* A terminal obeys U+0080 to U+009F. Without its lead byte, each is escaped below. */
+        if (text.size > 1 && text.data[0] == '\xc2' && (text.data[1] & 0xe0) == 0x80)
+            text = slice_after(text, 1);
         uint8_t byte = (uint8_t)text.data[0];
         size_t length = byte < 0x7f ? byte >= ' ' : byte == 0x7f ? 0 : text_utf8_length(text);
         if (byte == '"' || byte == '\\')

@@ -19,6 +19,7 @@ static bool gather(struct document *document, const struct config_sources *sourc
                    struct error *error)
 {
     document->settings_only = sources->settings_only;
+    document->socket_only = sources->socket_only;
     if ((sources->file && !document_read_file(document, sources->file, error)) ||
         !document_read_environment(document, sources->environment, error))
         return false;

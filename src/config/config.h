@@ -69,6 +69,9 @@ struct config_sources {
     const char *listen, *upstream, *store; /* the flags */
     /* For commands that serve nothing: needs no upstream, and reads no secret or certificate. */
     bool settings_only;
+    /* Reads only the file's lines that place the admin socket, so that a fault elsewhere in it does
+     * not hide a running daemon. */
+    bool socket_only;
 };
 
 /* Returns one reference. An error starts with where the fault is, such as `FILE:LINE: `. */

@@ -42,7 +42,7 @@ struct section {
 struct document {
     struct arena *arena;
     const char *file_directory; /* absolute; NULL without a file */
-    bool settings_only;
+    bool settings_only, socket_only;
     struct list sections;
     struct section *unnamed[SECTION_ROUTE];
     struct buffer warnings; /* lines; the only part outside the arena */

@@ -154,6 +154,22 @@ static int on_setting(void *argument, const char *section, const char *name, con
     return !reader->failed;
 }
 
+static bool places_socket(struct reader *reader, struct slice line)
+{
+    if (slice_starts_with(line, SLICE("["))) {
+        struct slice title = slice_trim(slice_after(slice_cut(&line, ']'), 1));
+        reader->section = NULL;
+        return slice_equal_nocase(title, SLICE("server")) ||
+               slice_equal_nocase(title, SLICE("admin"));
+    }
+    struct slice before_equals = slice_cut(&line, '=');
+    struct slice key = slice_trim(slice_cut(&before_equals, ':'));
+    if (reader->section && reader->section->kind == SECTION_SERVER)
+        return slice_equal_nocase(key, SLICE("listen")) ||
+               slice_equal_nocase(key, SLICE("tls_listen"));
+    return reader->section && slice_equal_nocase(key, SLICE("socket"));
+}
+
 static char *on_line_wanted(char *room, int room_size, void *argument)
 {
     struct reader *reader = argument;
@@ -161,6 +177,8 @@ static char *on_line_wanted(char *room, int room_size, void *argument)
         return NULL;
     struct slice line = slice_trim(typed_next_line(&reader->rest));
     reader->line++;
+    if (reader->document->socket_only && !places_socket(reader, line))
+        line = SLICE("");
 
     if (line.size >= (size_t)room_size)
         reader->failed = !error_set(reader->error, "the line is over 64 KiB");

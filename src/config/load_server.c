@@ -14,7 +14,7 @@ static bool load_tls(struct config *config, const struct section *server, struct
                             : client_ca                ? "tls_client_ca"
                             : config->tls_listen.count ? "tls_listen"
                                                        : NULL;
-    if (!wanted_by)
+    if (!wanted_by || config->document->socket_only)
         return true;
     const struct setting *setting = section_setting(server, wanted_by);
     if (!cert || !key)

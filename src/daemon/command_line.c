@@ -11,6 +11,16 @@ const char command_line_help[] =
     "  idemproxy -t | -T [-c FILE]\n"
     "  idemproxy schema [-c FILE]     print the SQL for the PostgreSQL store\n"
     "\n"
+    "Commands for a running daemon, which -c FILE or --socket PATH finds:\n"
+    "  idemproxy reload\n"
+    "  idemproxy keys list [--state running|done|unknown] [--json]\n"
+    "  idemproxy keys show [--json] ID\n"
+    "  idemproxy keys show [--json] --key KEY --path PATH [--method M] [--header H]...\n"
+    "  idemproxy keys release [--force] ID\n"
+    "                       it did not run: let a retry through\n"
+    "  idemproxy keys resolve [--force] ID --status N [--body-file F] [--header H]...\n"
+    "                       it ran: replay this answer\n"
+    "\n"
     "Options:\n"
     "  -c, --config FILE    the configuration file\n"
     "      --listen ADDR    where to accept requests (default 127.0.0.1:8080)\n"
@@ -28,7 +38,8 @@ enum {
     FLAG_WORD = 1, /* what getopt calls an argument that is no option */
     FLAG_LISTEN = 256,
     FLAG_UPSTREAM,
-    FLAG_STORE
+    FLAG_STORE,
+    FLAG_ADMIN
 };
 
 /* The "-" takes words in order wherever they stand; the ":" leaves the messages to us. */
@@ -42,6 +53,16 @@ static const struct option long_flags[] = {
     {"print", no_argument, NULL, 'T'},
     {"version", no_argument, NULL, 'V'},
     {"help", no_argument, NULL, 'h'},
+    {"socket", required_argument, NULL, FLAG_ADMIN},
+    {"json", no_argument, NULL, FLAG_ADMIN},
+    {"force", no_argument, NULL, FLAG_ADMIN},
+    {"state", required_argument, NULL, FLAG_ADMIN},
+    {"key", required_argument, NULL, FLAG_ADMIN},
+    {"path", required_argument, NULL, FLAG_ADMIN},
+    {"method", required_argument, NULL, FLAG_ADMIN},
+    {"header", required_argument, NULL, FLAG_ADMIN},
+    {"status", required_argument, NULL, FLAG_ADMIN},
+    {"body-file", required_argument, NULL, FLAG_ADMIN},
     {0},
 };
 
@@ -63,6 +84,9 @@ static bool set_command(struct command_line *line, enum command command, struct 
 
 static bool take_word(struct command_line *line, const char *word, struct error *error)
 {
+    if (line->admin.word_count || strcmp(word, "keys") == 0 || strcmp(word, "reload") == 0)
+        return set_command(line, COMMAND_ADMIN, error) &&
+               command_add_word(&line->admin, word, error);
     if (strcmp(word, "schema") == 0)
         return set_command(line, COMMAND_SCHEMA, error);
     if (slice_matches(slice_of(word), SLICE("*.ini")))
@@ -101,19 +125,21 @@ bool command_line_parse(struct command_line *line, int count, char **arguments, 
     *line = (struct command_line){.sources.environment = environ};
     for (;;) {
         const char *argument = arguments[optind];
-        int flag = getopt_long(count, arguments, short_flags, long_flags, NULL);
+        int index = 0, flag = getopt_long(count, arguments, short_flags, long_flags, &index);
         if (flag == -1)
             break;
         if (flag == 'h' || flag == 'V') {
             line->command = flag == 'h' ? COMMAND_HELP : COMMAND_VERSION;
             return true;
         }
-        if (!take_flag(line, flag, argument, error))
+        if (flag == FLAG_ADMIN
+                ? !command_add_option(&line->admin, long_flags[index].name, optarg, error)
+                : !take_flag(line, flag, argument, error))
             return false;
     }
     while (optind < count) /* after -- */
         if (!take_word(line, arguments[optind++], error))
             return false;
     line->sources.settings_only = line->command == COMMAND_SCHEMA;
-    return true;
+    return command_check(&line->admin, error);
 }

@@ -1,12 +1,13 @@
 #pragma once
 
-#include "config/config.h"
+#include "admin/command.h"
 
 enum command {
     COMMAND_SERVE,
     COMMAND_CHECK,
     COMMAND_PRINT,
     COMMAND_SCHEMA,
+    COMMAND_ADMIN,
     COMMAND_VERSION,
     COMMAND_HELP
 };
@@ -14,6 +15,7 @@ enum command {
 struct command_line {
     enum command command;
     struct config_sources sources; /* borrows from the arguments and the environment */
+    struct admin_command admin;
 };
 
 extern const char command_line_help[];

@@ -21,6 +21,7 @@ static void on_drain_deadline(struct timer *timer)
 static void begin_drain(struct daemon *daemon)
 {
     daemon->draining = true;
+    admin_note_drain(daemon->admin);
     sd_notify(false, "STOPPING=1\nSTATUS=Draining");
     workers_drain(&daemon->workers, daemon->loop, &daemon->drained);
     /* systemd's go on listening, for our successor. */
@@ -92,6 +93,21 @@ static void announce(const struct daemon *daemon)
     sd_notify(false, "READY=1\nSTATUS=Serving");
 }
 
+static bool on_reload_command(void *daemon, struct error *error)
+{
+    return daemon_reload(daemon, error);
+}
+
+static void start_admin(struct daemon *daemon)
+{
+    daemon->admin =
+        admin_new(daemon->loop, daemon->store, daemon->config, on_reload_command, daemon);
+    for (size_t i = 0; i < daemon->monitoring_listeners.count; i++)
+        admin_serve_monitoring(daemon->admin, daemon->monitoring_listeners.items[i].fd);
+    for (size_t i = 0; i < daemon->command_listeners.count; i++)
+        admin_serve_commands(daemon->admin, daemon->command_listeners.items[i].fd);
+}
+
 static bool start(struct daemon *daemon, struct error *error)
 {
     struct config *config = daemon->config;
@@ -105,6 +121,8 @@ static bool start(struct daemon *daemon, struct error *error)
         return error_set(error, "%s; set STATE_DIRECTORY to a directory for the daemon's files",
                          error->text);
     return listeners_open(&daemon->listeners, config, error) &&
+           listeners_open_admin(&daemon->monitoring_listeners, &daemon->command_listeners, config,
+                                error) &&
            (daemon->store = store_open(&config->store, error)) &&
            workers_start(&daemon->workers, daemon->worker_count, config, daemon->store,
                          &daemon->listeners, error);
@@ -114,7 +132,11 @@ static bool start(struct daemon *daemon, struct error *error)
 static size_t stop(struct daemon *daemon)
 {
     size_t unsettled = workers_stop(&daemon->workers);
+    if (daemon->admin)
+        admin_free(daemon->admin);
     listeners_close(&daemon->listeners);
+    listeners_close(&daemon->monitoring_listeners);
+    listeners_close(&daemon->command_listeners);
     if (daemon->loop) {
         timer_stop(&daemon->watchdog);
         timer_stop(&daemon->drain_deadline);
@@ -141,6 +163,7 @@ int daemon_run(const struct config_sources *sources, struct config *config)
     struct error error;
     bool started = start(&daemon, &error);
     if (started) {
+        start_admin(&daemon);
         announce(&daemon);
         start_watchdog(&daemon);
         loop_run(daemon.loop);

@@ -1,6 +1,7 @@
 /* The serving process. All of it lives on the main thread, whose loop handles signals. */
 #pragma once
 
+#include "admin/admin.h"
 #include "base/timer.h"
 #include "daemon/workers.h"
 
@@ -19,6 +20,8 @@ struct daemon {
     struct store *store;
     struct listeners listeners;
     struct workers workers;
+    struct listeners monitoring_listeners, command_listeners;
+    struct admin *admin;
 
     int64_t watchdog_interval_ms;
     struct timer watchdog;

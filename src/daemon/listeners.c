@@ -4,11 +4,13 @@
 
 #include <event2/util.h>
 #include <netdb.h>
+#include <stdio.h>
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
 
 /* Like a port on loopback, open to every local user; the directory's mode can narrow that. */
 #define UNIX_SOCKET_MODE 0666
+#define ADMIN_SOCKET_MODE 0600
 
 static void add(struct listeners *listeners, struct listener listener)
 {
@@ -61,6 +63,21 @@ bool listeners_open(struct listeners *listeners, const struct config *config, st
         return listeners_check(listeners, config, error);
     return open_each(listeners, &config->listen, false, error) &&
            open_each(listeners, &config->tls_listen, true, error);
+}
+
+bool listeners_open_admin(struct listeners *monitoring, struct listeners *commands,
+                          const struct config *config, struct error *error)
+{
+    if (!open_each(monitoring, &config->admin_listen, false, error))
+        return false;
+    if (!config->admin_socket)
+        return true;
+    struct endpoint endpoint = {.is_unix = true};
+    snprintf(endpoint.name, sizeof endpoint.name, "%s", config->admin_socket);
+    int fd = listener_open(&endpoint, ADMIN_SOCKET_MODE, error);
+    if (fd >= 0)
+        add(commands, (struct listener){.fd = fd, .path = config->admin_socket});
+    return fd >= 0;
 }
 
 bool listeners_check(const struct listeners *listeners, const struct config *config,

@@ -18,6 +18,10 @@ struct listeners {
 /* `listeners` starts zeroed, and needs listeners_close() after a failure too. */
 bool listeners_open(struct listeners *listeners, const struct config *config, struct error *error);
 
+/* The same for the admin server: its addresses, and its private socket, which may be off. */
+bool listeners_open_admin(struct listeners *monitoring, struct listeners *commands,
+                          const struct config *config, struct error *error);
+
 /* Fails if one of them speaks TLS and `config` has no certificate. */
 bool listeners_check(const struct listeners *listeners, const struct config *config,
                      struct error *error);

@@ -40,6 +40,15 @@ static int describe(const struct command_line *line, const struct config *config
     return status;
 }
 
+static int ask_daemon(const struct command_line *line)
+{
+    struct error error;
+    if (command_run(&line->admin, &line->sources, &error))
+        return EXIT_SUCCESS;
+    fprintf(stderr, "idemproxy: %s\n", error.text);
+    return EXIT_FAILURE;
+}
+
 int main(int count, char **arguments)
 {
     struct error error;
@@ -52,6 +61,8 @@ int main(int count, char **arguments)
         return print(slice_of(command_line_help));
     if (line.command == COMMAND_VERSION)
         return print(SLICE("idemproxy " IDEMPROXY_VERSION "\n"));
+    if (line.command == COMMAND_ADMIN)
+        return ask_daemon(&line);
 
     struct config *config = config_load(&line.sources, &error);
     if (!config) {

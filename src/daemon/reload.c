@@ -72,6 +72,7 @@ bool daemon_reload(struct daemon *daemon, struct error *error)
     } else {
         sd_notifyf(false, "RELOADING=1\nMONOTONIC_USEC=%" PRId64, clock_us());
         reloaded = replace_config(daemon, error);
+        admin_note_reload(daemon->admin, reloaded ? daemon->config : NULL);
         sd_notifyf(false, "READY=1\nSTATUS=%s",
                    reloaded ? "Serving" : "Serving; the last reload failed");
     }

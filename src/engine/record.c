@@ -4,7 +4,6 @@
 
 enum {
     MAX_METHOD = 32,
-    MAX_PATH = 1024,
     MAX_REQUEST_ID = 200
 };
 
@@ -37,7 +36,7 @@ void record_encode(const struct record *record, struct buffer *out)
     put_bytes(out, &record->fingerprint, sizeof record->fingerprint);
     put_number(out, record->created_ms);
     put_text(out, slice_first(record->method, MAX_METHOD));
-    put_text(out, slice_first(record->path, MAX_PATH));
+    put_text(out, slice_first(record->path, RECORD_MAX_PATH));
 
     /* A request id that the proxy made is the token in hexadecimal, and is not stored twice. */
     char hex[2 * TOKEN_SIZE];

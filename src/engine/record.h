@@ -5,6 +5,7 @@
 
 enum {
     RECORD_VERSION = 1,
+    RECORD_MAX_PATH = 1024,
     TOKEN_SIZE = 16,
     /* An encoded record starts with its version and token, then its state. A swap expects one of
      * these two prefixes: "this owner's", or "this owner's, and still in this state". */

@@ -1,0 +1,195 @@
+#include "admin/admin.h"
+
+#include "admin/exposition.h"
+#include "admin/keys.h"
+#include "base/clock.h"
+#include "base/random.h"
+
+#include <sys/param.h>
+
+/* One way in. Each has its own connections, so that stalled scrapers cannot lock an operator out.
+ */
+struct door {
+    struct daemon_state *daemon;
+    bool takes_commands;
+    struct front_group group;
+    struct front *front;
+};
+
+struct admin {
+    struct daemon_state daemon;
+    struct door monitoring, commands;
+};
+
+static void serve_health(struct call *call)
+{
+    call_say(call, 200, "ok");
+}
+
+/* A store that fails does so for every instance, and unguarded requests still work: taking them all
+ * out of the load balancer would only make it worse. */
+static void serve_readiness(struct call *call)
+{
+    if (call->daemon->draining)
+        call_say(call, 503, "draining");
+    else
+        call_say(call, 200, "ok");
+}
+
+static void on_store_probed(struct call *call, const struct store_reply *reply)
+{
+    if (reply->result == STORE_FAILED)
+        call_say(call, 503, "the store is unavailable: %s", reply->failure);
+    else
+        call_say(call, 200, "ok");
+}
+
+static void serve_store_health(struct call *call)
+{
+    call->op = (struct store_op){.verb = STORE_GET};
+    random_fill(call->op.id.bytes, STORE_ID_SIZE); /* in time, this asks every shard */
+    call_store(call, on_store_probed);
+}
+
+static void serve_metrics(struct call *call)
+{
+    struct admin *admin = CONTAINER_OF(call->daemon, struct admin, daemon);
+    exposition_write(&call->reply, call->daemon,
+                     admin->monitoring.group.connections + admin->commands.group.connections);
+    call_finish(call, "text/plain; version=0.0.4; charset=utf-8");
+}
+
+static void serve_reload(struct call *call)
+{
+    struct error error;
+    if (call->daemon->reload(call->daemon->owner, &error))
+        call_say(call, 200, "reloaded");
+    else
+        call_say(call, 409, "reload failed, so nothing changed: %s", error.text);
+}
+
+static const struct resource {
+    const char *path;
+    void (*handle)(struct call *call);
+    bool is_command;
+} resources[] = {
+    {"/healthz", serve_health, false},     {"/healthz/store", serve_store_health, false},
+    {"/readyz", serve_readiness, false},   {"/metrics", serve_metrics, false},
+    {"/reload", serve_reload, true},       {"/keys/list", keys_list, true},
+    {"/keys/show", keys_show, true},       {"/keys/release", keys_release, true},
+    {"/keys/resolve", keys_resolve, true},
+};
+
+static const struct resource *find_resource(const struct door *door, struct slice path)
+{
+    for (size_t i = 0; i < COUNT_OF(resources); i++)
+        if (slice_equal(path, slice_of(resources[i].path)))
+            return door->takes_commands || !resources[i].is_command ? &resources[i] : NULL;
+    return NULL;
+}
+
+/* The only body of any use is an answer to store. */
+static int64_t largest_body(const struct config *config)
+{
+    int64_t largest = 0;
+    for (size_t i = 0; i < config->route_count; i++)
+        largest = MAX(largest, config->routes[i].policy.max_stored_response);
+    return largest;
+}
+
+static void refuse(struct client *client, int status, const char *allow, const char *why)
+{
+    struct arena arena = {0};
+    struct response response = {.status = status};
+    headers_add(&response.headers, &arena, SLICE("Content-Type"), SLICE("text/plain"));
+    if (allow)
+        headers_add(&response.headers, &arena, SLICE("Allow"), slice_of(allow));
+    client_reply(client, &response, slice_of(why));
+    arena_free(&arena);
+}
+
+static void on_request(void *owner, struct client *client, const struct request *request)
+{
+    struct door *door = owner;
+    const struct resource *resource = find_resource(door, request->path);
+    bool reads =
+        slice_equal(request->method, SLICE("GET")) || slice_equal(request->method, SLICE("HEAD"));
+
+    if (!resource)
+        refuse(client, 404, NULL, "try /metrics, /healthz, /healthz/store or /readyz\n");
+    else if (resource->is_command ? !slice_equal(request->method, SLICE("POST")) : !reads)
+        refuse(client, 405, resource->is_command ? "POST" : "GET, HEAD", "wrong method\n");
+    else if (request->length == LENGTH_UNKNOWN)
+        refuse(client, 411, NULL, "a body needs a Content-Length\n");
+    else if (request->length && !resource->is_command)
+        refuse(client, 413, NULL, "this request takes no body\n");
+    else if (request->length > largest_body(door->daemon->config))
+        refuse(client, 413, NULL, "the body is over every route's max_stored_response\n");
+    else
+        call_start(door->daemon, client, request, resource->handle);
+}
+
+static void open_door(struct door *door, struct loop *loop, struct daemon_state *daemon)
+{
+    static const struct front_settings settings = {.max_connections = 32,
+                                                   .max_header_size = 64 << 10,
+                                                   .header_timeout_ms = 10000,
+                                                   .idle_timeout_ms = 75000};
+    static const struct front_events events = {.on_request = on_request};
+    door->daemon = daemon;
+    door->group.fronts = 1;
+    door->front = front_new(loop, &door->group, &settings, &events, door);
+}
+
+struct admin *admin_new(struct loop *loop, struct store *store, struct config *config,
+                        admin_reload_fn *reload, void *owner)
+{
+    struct admin *admin = memory_zeroed(sizeof *admin);
+    int64_t now_ms = clock_wall_ms();
+    admin->daemon = (struct daemon_state){.config = config_retain(config),
+                                          .session = store_session_new(store, loop),
+                                          .started_ms = now_ms,
+                                          .configured_ms = now_ms,
+                                          .reload = reload,
+                                          .owner = owner};
+    admin->commands.takes_commands = true;
+    open_door(&admin->monitoring, loop, &admin->daemon);
+    open_door(&admin->commands, loop, &admin->daemon);
+    return admin;
+}
+
+void admin_serve_monitoring(struct admin *admin, int fd)
+{
+    front_listen(admin->monitoring.front, fd, false);
+}
+
+void admin_serve_commands(struct admin *admin, int fd)
+{
+    front_listen(admin->commands.front, fd, false);
+}
+
+void admin_note_reload(struct admin *admin, struct config *config)
+{
+    struct daemon_state *daemon = &admin->daemon;
+    daemon->reload_failed = !config;
+    if (!config)
+        return;
+    struct config *previous = daemon->config;
+    daemon->config = config_retain(config);
+    daemon->configured_ms = clock_wall_ms();
+    config_release(previous);
+}
+
+void admin_note_drain(struct admin *admin)
+{
+    admin->daemon.draining = true;
+}
+
+void admin_free(struct admin *admin)
+{
+    front_free(admin->monitoring.front);
+    front_free(admin->commands.front);
+    store_session_free(admin->daemon.session);
+    config_release(admin->daemon.config);
+    free(admin);
+}

@@ -1,0 +1,81 @@
+#include "admin/arguments.h"
+
+#include "base/text.h"
+#include "http/path.h"
+
+#include <ctype.h>
+
+static bool read_headers(struct call *call, struct headers *headers, struct error *error)
+{
+    struct slices lines = call_options(call, "header");
+    for (size_t i = 0; i < lines.count; i++) {
+        struct slice value = lines.items[i];
+        struct slice name = slice_cut(&value, ':');
+        if (name.size == lines.items[i].size || !http_is_token(name))
+            return error_set(error, "--header number %zu is not of the form 'Name: value'", i + 1);
+        if (!http_is_field_value(value))
+            return error_set(error, "the value of %.*s has a line break or control character",
+                             SLICE_ARGS(name));
+        headers_add(headers, &call->arena, name, slice_trim(value));
+    }
+    return headers_mark_hop_by_hop(headers, headers) ||
+           error_set(error, "Connection names too many headers");
+}
+
+static bool read_request(struct call *call, struct request *request, struct error *error)
+{
+    struct slice method = call_option(call, "method");
+    if (method.data && !http_is_token(method))
+        return error_set(error, "--method takes an HTTP method, such as POST");
+    char *upper = arena_alloc(&call->arena, method.size);
+    for (size_t i = 0; i < method.size; i++)
+        upper[i] = (char)toupper((uint8_t)method.data[i]);
+    request->method = method.data ? (struct slice){upper, method.size} : SLICE("POST");
+
+    request->query = request->target = call_option(call, "path");
+    request->path = slice_cut(&request->query, '?');
+    if (!slice_starts_with(request->path, SLICE("/")))
+        return error_set(error, "--key needs the request's --path, which starts with a slash");
+
+    if (!read_headers(call, &request->headers, error))
+        return false;
+    const struct header *host = headers_find(&request->headers, HEADER_HOST);
+    if (host)
+        request->authority = host->value;
+    return true;
+}
+
+static bool id_for_key(struct call *call, struct slices key_parts, struct store_id *id,
+                       struct error *error)
+{
+    struct request request = {0};
+    if (!read_request(call, &request, error))
+        return false;
+    struct identity_input input = {.request = &request,
+                                   .normal_path = path_normalize(request.path, &call->arena),
+                                   .body = buffer_slice(&call->body)};
+    const struct route *route =
+        config_route(call->daemon->config, request_host_name(&request), input.normal_path);
+    return identity_id_for_key(&route->identity, &input, key_parts, id, error);
+}
+
+bool arguments_id(struct call *call, struct store_id *id, struct error *error)
+{
+    struct slices key_parts = call_options(call, "key");
+    if (key_parts.count)
+        return id_for_key(call, key_parts, id, error);
+    return text_unhex(slice_trim(call_option(call, "id")), id->bytes, STORE_ID_SIZE) ||
+           error_set(error,
+                     "an id is %d hexadecimal digits, as in the log and in `keys list`; to find "
+                     "the id of a client's key, use `keys show --key KEY --path PATH`",
+                     2 * STORE_ID_SIZE);
+}
+
+bool arguments_answer(struct call *call, struct response *answer, struct error *error)
+{
+    int64_t status = 0;
+    *answer = (struct response){0};
+    if (slice_to_number(call_option(call, "status"), &status) && status < STATUS_LIMIT)
+        answer->status = (int)status;
+    return read_headers(call, &answer->headers, error);
+}

@@ -1,0 +1,121 @@
+#include "admin/call.h"
+
+#include <event2/http.h>
+#include <stdio.h>
+
+static void call_free(struct call *call)
+{
+    buffer_free(&call->body);
+    buffer_free(&call->reply);
+    buffer_free(&call->op_value);
+    arena_free(&call->arena);
+    free(call);
+}
+
+static void on_body(void *owner, struct slice piece)
+{
+    struct call *call = owner;
+    buffer_add(&call->body, piece);
+}
+
+static void on_body_end(void *owner)
+{
+    struct call *call = owner;
+    call->received = true;
+    call->handle(call);
+}
+
+static void on_gone(void *owner, const struct problem *refusal, const char *why)
+{
+    (void)refusal, (void)why;
+    struct call *call = owner;
+    call->client = NULL;
+    if (!call->received)
+        call_free(call);
+}
+
+void call_start(struct daemon_state *daemon, struct client *client, const struct request *request,
+                void (*handle)(struct call *call))
+{
+    static const struct client_events events = {
+        .on_body = on_body, .on_body_end = on_body_end, .on_gone = on_gone};
+    struct call *call = memory_zeroed(sizeof *call);
+    call->daemon = daemon;
+    call->client = client;
+    call->handle = handle;
+    call->query = arena_copy(&call->arena, request->query);
+    client_attach(client, &events, call);
+}
+
+static struct slice decode(struct slice encoded, struct arena *arena)
+{
+    size_t size = 0;
+    char *text = memory_check(evhttp_uridecode(arena_copy(arena, encoded).data, true, &size));
+    struct slice decoded = arena_copy(arena, (struct slice){text, size});
+    free(text);
+    return decoded;
+}
+
+struct slices call_options(struct call *call, const char *name)
+{
+    size_t pairs = 0;
+    for (struct slice rest = call->query; rest.size; slice_cut(&rest, '&'))
+        pairs++;
+
+    struct slices values = {arena_alloc(&call->arena, pairs * sizeof *values.items), 0};
+    for (struct slice rest = call->query; rest.size;) {
+        struct slice pair = slice_cut(&rest, '&');
+        if (slice_equal(slice_cut(&pair, '='), slice_of(name)))
+            values.items[values.count++] = decode(pair, &call->arena);
+    }
+    return values;
+}
+
+struct slice call_option(struct call *call, const char *name)
+{
+    struct slices values = call_options(call, name);
+    return values.count ? values.items[0] : (struct slice){0};
+}
+
+static void on_store_done(struct store_op *op, const struct store_reply *reply)
+{
+    struct call *call = CONTAINER_OF(op, struct call, op);
+    call->on_stored(call, reply);
+}
+
+void call_store(struct call *call,
+                void (*on_stored)(struct call *call, const struct store_reply *reply))
+{
+    if (!call->client) {
+        call_free(call);
+        return;
+    }
+    call->on_stored = on_stored;
+    call->op.on_done = on_store_done;
+    store_submit(call->daemon->session, &call->op);
+}
+
+static void end(struct call *call, int status, const char *content_type)
+{
+    struct response response = {.status = status, .headers = call->reply_headers};
+    headers_add(&response.headers, &call->arena, SLICE("Content-Type"), slice_of(content_type));
+    if (call->client)
+        client_reply(call->client, &response, buffer_slice(&call->reply));
+    call_free(call);
+}
+
+void call_finish(struct call *call, const char *content_type)
+{
+    end(call, 200, content_type);
+}
+
+void call_say(struct call *call, int status, const char *format, ...)
+{
+    char line[1024];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(line, sizeof line, format, arguments);
+    va_end(arguments);
+    buffer_printf(&call->reply, "%s\n", line);
+    end(call, status, "text/plain; charset=utf-8");
+}

@@ -1,0 +1,54 @@
+/* One request to the admin server, from its last byte to its reply. */
+#pragma once
+
+#include "admin/admin.h"
+
+/* What the server knows of the daemon. */
+struct daemon_state {
+    struct config *config;
+    struct store_session *session;
+    int64_t started_ms, configured_ms; /* since 1970 */
+    bool reload_failed, draining;
+    admin_reload_fn *reload;
+    void *owner;
+};
+
+struct call {
+    struct daemon_state *daemon;
+    struct arena arena;
+    struct buffer body;
+    struct headers reply_headers;
+    struct buffer reply;
+
+    struct store_op op;
+    struct buffer op_value; /* for the operation's slices to point into */
+
+    /* The call's own. */
+    struct client *client; /* NULL once it has gone */
+    struct slice query;
+    void (*handle)(struct call *call);
+    void (*on_stored)(struct call *call, const struct store_reply *reply);
+    bool received;
+};
+
+/* Reads the body, then calls `handle`, which must see to it that the call ends. */
+void call_start(struct daemon_state *daemon, struct client *client, const struct request *request,
+                void (*handle)(struct call *call));
+
+/* The decoded values of a query parameter. They last as long as the call. */
+struct slices call_options(struct call *call, const char *name);
+
+/* The first of them. Its `data` is NULL if there is none. */
+struct slice call_option(struct call *call, const char *name);
+
+/* Submits call->op, and keeps the call until `on_stored`. If the client has left already, as all
+ * have when the session ends, this ends the call instead. */
+void call_store(struct call *call,
+                void (*on_stored)(struct call *call, const struct store_reply *reply));
+
+/* Ends the call with 200 and what is in call->reply. */
+void call_finish(struct call *call, const char *content_type);
+
+/* Ends the call, with one more line of plain text in its reply. */
+__attribute__((format(printf, 3, 4))) void call_say(struct call *call, int status,
+                                                    const char *format, ...);

@@ -1,0 +1,86 @@
+/* The grammar of the commands. What their values mean is for the daemon to judge. */
+#include "admin/command.h"
+
+static const struct form {
+    const char *first, *second;
+    bool takes_id;
+    const char *options;
+} forms[] = {
+    {"reload", NULL, false, "socket"},
+    {"keys", "list", false, "socket, json, state"},
+    {"keys", "show", true, "socket, json, key, path, method, header, body-file"},
+    {"keys", "release", true, "socket, force"},
+    {"keys", "resolve", true, "socket, force, status, header, body-file"},
+};
+
+bool command_add_word(struct admin_command *command, const char *word, struct error *error)
+{
+    if (command->word_count == COUNT_OF(command->words))
+        return error_set(error, "too many arguments: a command needs one id at most");
+    command->words[command->word_count++] = word;
+    return true;
+}
+
+bool command_add_option(struct admin_command *command, const char *name, const char *value,
+                        struct error *error)
+{
+    bool may_repeat = strcmp(name, "header") == 0 || strcmp(name, "key") == 0;
+    if (!may_repeat && command_option(command, name))
+        return error_set(error, "--%s is given twice", name);
+    if (command->option_count == COMMAND_MAX_OPTIONS)
+        return error_set(error, "there are more than %d options", COMMAND_MAX_OPTIONS);
+    command->options[command->option_count].name = name;
+    command->options[command->option_count++].value = value ? value : "";
+    return true;
+}
+
+const char *command_option(const struct admin_command *command, const char *name)
+{
+    for (size_t i = 0; i < command->option_count; i++)
+        if (strcmp(command->options[i].name, name) == 0)
+            return command->options[i].value;
+    return NULL;
+}
+
+static const struct form *find_form(const struct admin_command *command)
+{
+    const char *second = command->word_count > 1 ? command->words[1] : "";
+    for (const struct form *form = forms; form < forms + COUNT_OF(forms); form++)
+        if (strcmp(form->first, command->words[0]) == 0 &&
+            (!form->second || strcmp(form->second, second) == 0))
+            return form;
+    return NULL;
+}
+
+static bool form_takes(const struct form *form, const char *name)
+{
+    for (struct slice rest = slice_of(form->options), item; slice_next_item(&rest, &item);)
+        if (slice_equal(item, slice_of(name)))
+            return true;
+    return false;
+}
+
+bool command_check(const struct admin_command *command, struct error *error)
+{
+    if (!command->word_count)
+        return !command->option_count ||
+               error_set(error, "--%s goes with `idemproxy keys`", command->options[0].name);
+    const struct form *form = find_form(command);
+    if (!form)
+        return error_set(error, "`keys` needs list, show, release or resolve");
+
+    const char *verb = form->second ? form->second : form->first;
+    for (size_t i = 0; i < command->option_count; i++)
+        if (!form_takes(form, command->options[i].name))
+            return error_set(error, "`%s` does not take --%s", verb, command->options[i].name);
+
+    bool by_key = command_option(command, "key");
+    bool has_id = command->word_count > (form->second ? 2U : 1U);
+    if (has_id && (by_key || !form->takes_id))
+        return error_set(error, "`%s` takes no id%s", verb, by_key ? " with --key" : "");
+    if (!has_id && !by_key && form->takes_id)
+        return error_set(error, "`%s` needs one id", verb);
+    if (form_takes(form, "status") && !command_option(command, "status"))
+        return error_set(error, "`%s` needs --status", verb);
+    return true;
+}

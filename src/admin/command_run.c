@@ -1,0 +1,164 @@
+#include "admin/command.h"
+
+#include "admin/remote.h"
+#include "base/clock.h"
+
+#include <errno.h>
+#include <event2/http.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <unistd.h>
+
+/* StateDirectory in systemd/idemproxy.service. */
+#define SERVICE_STATE "/var/lib/idemproxy"
+
+enum {
+    MAX_BODY = 256 << 20, /* the most that max_stored_response can be */
+    READ_SIZE = 64 * 1024,
+    PROGRESS_INTERVAL_MS = 100
+};
+
+struct session {
+    char socket_path[PATH_MAX];
+    struct buffer target, body;
+    struct remote_reply reply;
+
+    bool wants_progress, shows_progress;
+    int64_t scanned, shown_ms;
+};
+
+/* The service has a state directory of its own, which an operator's shell knows nothing of. */
+static void prefer_service(char path[PATH_MAX], const char *state)
+{
+    bool is_default = state && slice_starts_with(slice_of(path), slice_of(state));
+    if (!is_default || getenv("STATE_DIRECTORY") || remote_is_listening(path))
+        return;
+    char service[PATH_MAX];
+    snprintf(service, sizeof service, SERVICE_STATE "%s", path + strlen(state));
+    if (access(service, F_OK) == 0 || errno == EACCES)
+        memcpy(path, service, PATH_MAX);
+}
+
+static bool find_socket(char path[PATH_MAX], const struct config_sources *sources,
+                        struct error *error)
+{
+    struct config_sources locating = *sources;
+    locating.settings_only = locating.socket_only = true;
+    struct config *config = config_load(&locating, error);
+    if (!config)
+        return false;
+    bool found =
+        config->admin_socket || error_set(error, "this needs [admin] socket, which is off");
+    if (found) {
+        snprintf(path, PATH_MAX, "%s", config->admin_socket);
+        prefer_service(path, config->state_directory);
+    }
+    config_release(config);
+    return found;
+}
+
+static bool read_body(struct buffer *body, const char *name, struct error *error)
+{
+    FILE *file = fopen(strcmp(name, "-") == 0 ? "/dev/stdin" : name, "rb");
+    while (file && body->size <= MAX_BODY && !feof(file) && !ferror(file)) {
+        char *room = buffer_reserve(body, READ_SIZE);
+        body->size += fread(room, 1, READ_SIZE, file);
+    }
+    bool read = file && !ferror(file);
+    if (!read)
+        error_set(error, "cannot read %s: %s", name, strerror(errno));
+    if (file)
+        fclose(file);
+    return read && (body->size <= MAX_BODY || error_set(error, "%s is over 256 MiB", name));
+}
+
+static void add_parameter(struct buffer *target, const char *name, struct slice value)
+{
+    char *encoded = memory_check(evhttp_uriencode(value.data, (ev_ssize_t)value.size, false));
+    buffer_printf(target, "%s=%s&", name, encoded);
+    free(encoded);
+}
+
+static void write_target(struct buffer *target, const struct admin_command *command)
+{
+    for (size_t i = 0; i < command->word_count && i < 2; i++)
+        buffer_printf(target, "/%s", command->words[i]);
+    buffer_add_byte(target, '?');
+    if (command->word_count > 2)
+        add_parameter(target, "id", slice_of(command->words[2]));
+    for (size_t i = 0; i < command->option_count; i++)
+        add_parameter(target, command->options[i].name, slice_of(command->options[i].value));
+}
+
+static void hide_progress(struct session *session)
+{
+    if (session->shows_progress)
+        fputs("\r\033[K", stderr);
+    session->shows_progress = false;
+}
+
+static void show_progress(struct session *session)
+{
+    int64_t scanned;
+    if (!session->wants_progress ||
+        !slice_to_number(remote_header(&session->reply, SLICE("Scanned")), &scanned))
+        return;
+    session->scanned += scanned;
+    if (session->shows_progress && clock_ms() - session->shown_ms < PROGRESS_INTERVAL_MS)
+        return;
+    fprintf(stderr, "\rrecords: %" PRId64 " read", session->scanned);
+    session->shows_progress = true;
+    session->shown_ms = clock_ms();
+}
+
+static bool print_reply(struct session *session, struct error *error)
+{
+    struct slice text = session->reply.body;
+    if (session->reply.status != 200) {
+        struct slice cause = slice_cut(&text, '\n');
+        return error_set(error, "%.*s", SLICE_ARGS(cause));
+    }
+    if (text.size && isatty(STDOUT_FILENO))
+        hide_progress(session);
+    if (fwrite(text.data, 1, text.size, stdout) != text.size || fflush(stdout) != 0)
+        return error_set(error, "cannot write the output: %s", strerror(errno));
+    show_progress(session);
+    return true;
+}
+
+/* Asks for a page only once the last is written, so a slow reader costs the daemon nothing. */
+static bool converse(struct session *session, struct error *error)
+{
+    size_t without_cursor = session->target.size;
+    while (remote_call(session->socket_path, buffer_slice(&session->target),
+                       buffer_slice(&session->body), &session->reply, error) &&
+           print_reply(session, error)) {
+        struct slice cursor = remote_header(&session->reply, SLICE("Cursor"));
+        if (!cursor.size)
+            return true;
+        session->target.size = without_cursor;
+        add_parameter(&session->target, "cursor", cursor);
+    }
+    return false;
+}
+
+bool command_run(const struct admin_command *command, const struct config_sources *sources,
+                 struct error *error)
+{
+    struct session session = {.wants_progress = isatty(STDERR_FILENO)};
+    const char *socket_path = command_option(command, "socket");
+    const char *body_file = command_option(command, "body-file");
+    if (socket_path)
+        snprintf(session.socket_path, PATH_MAX, "%s", socket_path);
+    write_target(&session.target, command);
+
+    bool done = (socket_path || find_socket(session.socket_path, sources, error)) &&
+                (!body_file || read_body(&session.body, body_file, error)) &&
+                converse(&session, error);
+    hide_progress(&session);
+    buffer_free(&session.target);
+    buffer_free(&session.body);
+    buffer_free(&session.reply.bytes);
+    return done;
+}

@@ -1,0 +1,119 @@
+#include "admin/exposition.h"
+
+#include "base/budget.h"
+#include "base/metrics.h"
+#include "engine/outcome.h"
+
+#include <inttypes.h>
+
+struct family {
+    const char *name, *type, *help;
+};
+
+static const struct family counted[METRIC_COUNT] = {
+    [METRIC_CLIENT_CONNECTIONS] = {"client_connections", "gauge", "Open connections from clients."},
+    [METRIC_UPSTREAM_CONNECTIONS] = {"upstream_connections", "gauge",
+                                     "Open connections to upstreams, idle ones included."},
+    [METRIC_PENDING_WRITES] = {"pending_writes", "gauge",
+                               "Results and releases that the store has yet to take."},
+    [METRIC_UNKNOWN_KEYS] = {"unknown_keys_total", "counter",
+                             "Keys that this process left with an unknown outcome."},
+    [METRIC_STORE_ERRORS] = {"store_errors_total", "counter", "Store operations that failed."},
+    [METRIC_LOG_LINES_DROPPED] = {"log_lines_dropped_total", "counter",
+                                  "Log lines that standard error did not take in time."},
+};
+
+static const struct family timed[LATENCY_COUNT] = {
+    [LATENCY_STORE] = {"store_duration_seconds", "histogram", "Time for one store operation."},
+    [LATENCY_UPSTREAM] = {"upstream_duration_seconds", "histogram",
+                          "Time until the head of the upstream's answer."},
+};
+
+static void write_family(struct buffer *out, struct family family)
+{
+    buffer_printf(out, "# HELP idemproxy_%s %s\n# TYPE idemproxy_%s %s\n", family.name, family.help,
+                  family.name, family.type);
+}
+
+static void write_single(struct buffer *out, struct family family, int64_t value)
+{
+    write_family(out, family);
+    buffer_printf(out, "idemproxy_%s %" PRId64 "\n", family.name, value);
+}
+
+static void write_gauge(struct buffer *out, const char *name, int64_t value, const char *help)
+{
+    write_single(out, (struct family){name, "gauge", help}, value);
+}
+
+static void write_label_value(struct buffer *out, const char *text)
+{
+    for (; *text; text++) {
+        if (*text == '"' || *text == '\\')
+            buffer_add_byte(out, '\\');
+        buffer_add_byte(out, *text);
+    }
+}
+
+/* Zeros too: rate() cannot see the first increase of a series that was absent before. */
+static void write_requests(struct buffer *out)
+{
+    write_family(out, (struct family){"requests_total", "counter", "Requests, by how they ended."});
+    for (const struct tally *tally = tally_first(); tally; tally = tally->next) {
+        for (enum outcome outcome = 0; outcome < OUTCOME_COUNT; outcome++) {
+            buffer_add(out, SLICE("idemproxy_requests_total{route=\""));
+            write_label_value(out, tally->route);
+            struct slice name = outcome_name(outcome);
+            buffer_printf(out, "\",outcome=\"%.*s\"} %" PRId64 "\n", SLICE_ARGS(name),
+                          atomic_load(&tally->counts[outcome]));
+        }
+    }
+}
+
+static void write_histogram(struct buffer *out, struct family family,
+                            const struct histogram *histogram)
+{
+    write_family(out, family);
+    int64_t count = 0;
+    for (int i = 0; i < LATENCY_BOUNDS; i++) {
+        count += histogram->counts[i];
+        buffer_printf(out, "idemproxy_%s_bucket{le=\"%g\"} %" PRId64 "\n", family.name,
+                      (double)latency_bounds_us[i] / 1e6, count);
+    }
+    count += histogram->counts[LATENCY_BOUNDS];
+    buffer_printf(out, "idemproxy_%s_bucket{le=\"+Inf\"} %" PRId64 "\n", family.name, count);
+    buffer_printf(out, "idemproxy_%s_sum %.6f\n", family.name, (double)histogram->sum_us / 1e6);
+    buffer_printf(out, "idemproxy_%s_count %" PRId64 "\n", family.name, count);
+}
+
+static void write_daemon(struct buffer *out, const struct daemon_state *daemon)
+{
+    write_gauge(out, "buffered_bytes", (int64_t)budget_used(),
+                "Bytes of bodies and pending writes that are held.");
+    write_gauge(out, "max_buffered_bytes", daemon->config->max_buffered,
+                "The max_buffered setting.");
+    write_gauge(out, "max_client_connections", daemon->config->front.max_connections,
+                "The max_connections setting, lowered to fit the file limit.");
+    write_gauge(out, "draining", daemon->draining, "Whether the process is stopping.");
+    write_gauge(out, "last_reload_successful", !daemon->reload_failed,
+                "Whether the last reload, if there was one, took effect.");
+    write_gauge(out, "last_reload_success_timestamp_seconds", daemon->configured_ms / 1000,
+                "When the running configuration was loaded.");
+    write_gauge(out, "start_timestamp_seconds", daemon->started_ms / 1000,
+                "When the process started.");
+    write_family(out, (struct family){"build_info", "gauge", "Always 1; see the label."});
+    buffer_add(out, SLICE("idemproxy_build_info{version=\"" IDEMPROXY_VERSION "\"} 1\n"));
+}
+
+void exposition_write(struct buffer *out, const struct daemon_state *daemon,
+                      int64_t own_connections)
+{
+    write_requests(out);
+    for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
+        int64_t own = metric == METRIC_CLIENT_CONNECTIONS ? own_connections : 0;
+        write_single(out, counted[metric], metric_read(metric) - own);
+    }
+    for (enum latency latency = 0; latency < LATENCY_COUNT; latency++)
+        write_histogram(out, timed[latency], latency_read(latency));
+    write_daemon(out, daemon);
+}

@@ -1,0 +1,12 @@
+/* The daemon's half of `idemproxy keys`. A command's options come as query parameters of the same
+ * names, and the reply's body is what the operator reads. */
+#pragma once
+
+#include "admin/call.h"
+
+/* One page. The reply's Cursor header asks for the next, and Scanned counts the records read. */
+void keys_list(struct call *call);
+
+void keys_show(struct call *call);
+void keys_release(struct call *call);
+void keys_resolve(struct call *call);

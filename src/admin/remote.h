@@ -1,0 +1,20 @@
+/* A blocking client of the admin socket, for the command line. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+struct remote_reply {
+    struct buffer bytes; /* the caller frees it; it may serve another call first */
+    int status;
+    struct slice head, body; /* within `bytes` */
+};
+
+bool remote_is_listening(const char *socket_path);
+
+/* POSTs `body` to `target`. True if a whole reply came, whatever its status. */
+bool remote_call(const char *socket_path, struct slice target, struct slice body,
+                 struct remote_reply *reply, struct error *error);
+
+/* Empty if there is no such line. */
+struct slice remote_header(const struct remote_reply *reply, struct slice name);

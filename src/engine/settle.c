@@ -1,0 +1,64 @@
+#include "engine/settle.h"
+
+#include "base/random.h"
+
+#include <inttypes.h>
+
+bool settle_is_safe(enum settlement settlement, const struct record *record, int64_t remaining_ms,
+                    struct error *error)
+{
+    bool release = settlement == SETTLEMENT_RELEASE;
+    enum record_state state = record_effective_state(record, remaining_ms);
+    if (state == RECORD_RUNNING)
+        return error_set(error, "the request is still running, and %s",
+                         release ? "a retry would run beside it" : "its own answer would be lost");
+    if (state != RECORD_UNKNOWN)
+        return error_set(error, "the request is done, with status %d, and %s", record->status,
+                         release ? "a retry would run it again" : "that answer would be lost");
+
+    /* The daemon that sent it is gone, but the upstream may be working on it yet. */
+    int64_t lapsed_ms = record_lapsed_ms(record, remaining_ms);
+    if (release && record->state == RECORD_RUNNING && lapsed_ms < record->patience_ms)
+        return error_set(error,
+                         "the lease lapsed only %" PRId64 " s ago, and the request may still be "
+                         "running for another %" PRId64 " s (timeout plus late_timeout)",
+                         lapsed_ms / 1000, (record->patience_ms - lapsed_ms + 999) / 1000);
+    return true;
+}
+
+bool settle_check_answer(const struct policy *policy, const struct response *answer,
+                         struct slice body, struct error *error)
+{
+    if (answer->status < 200 || answer->status >= STATUS_LIMIT)
+        return error_set(error, "the status must be a number from 200 to %d", STATUS_LIMIT - 1);
+    if (body.size && !status_allows_body(answer->status))
+        return error_set(error, "an answer with status %d cannot have a body", answer->status);
+    if ((int64_t)body.size > policy->max_stored_response)
+        return error_set(error,
+                         "the body has %zu bytes, over the route's max_stored_response of %" PRId64,
+                         body.size, policy->max_stored_response);
+    return true;
+}
+
+void settle_encode(const struct policy *policy, const struct record *record,
+                   const struct response *answer, struct slice body, struct buffer *out)
+{
+    struct buffer header_lines = {0};
+    for (size_t i = 0; i < answer->headers.count; i++)
+        if (decide_stores_header(policy, &answer->headers.lines[i]))
+            record_add_header_line(&header_lines, &answer->headers.lines[i]);
+
+    struct record done = {.state = RECORD_DONE,
+                          .caller = record->caller,
+                          .fingerprint = record->fingerprint,
+                          .created_ms = record->created_ms,
+                          .method = record->method,
+                          .path = record->path,
+                          .request_id = record->request_id,
+                          .status = answer->status,
+                          .header_lines = buffer_slice(&header_lines),
+                          .body = body};
+    random_fill(done.token.bytes, sizeof done.token.bytes);
+    record_encode(&done, out);
+    buffer_free(&header_lines);
+}

@@ -1,0 +1,124 @@
+#include "engine/settle.h"
+#include "unit.h"
+
+enum {
+    BLOCKED_MS = 100000,
+    PATIENCE_MS = 30000
+};
+
+static struct slice every_header = SLICE_INIT("*");
+static const struct policy policy = {.replay_headers = {&every_header, 1},
+                                     .max_stored_response = 4};
+
+static struct record record_in(enum record_state state)
+{
+    return (struct record){.token = {{1}},
+                           .state = state,
+                           .caller = {{2}},
+                           .fingerprint = {{3}},
+                           .created_ms = 4000,
+                           .method = SLICE("PATCH"),
+                           .path = SLICE("/charges"),
+                           .request_id = SLICE("req-1"),
+                           .blocked_ms = BLOCKED_MS,
+                           .patience_ms = PATIENCE_MS,
+                           .status = 201};
+}
+
+static const struct {
+    enum record_state state;
+    int64_t lapsed_ms;
+    const char *against_release, *against_resolve; /* NULL if it is safe */
+} rules[] = {
+    {RECORD_UNKNOWN, 0, NULL, NULL},
+    {RECORD_DONE, 0, "run it again", "would be lost"},
+    {RECORD_DONE_NOT_STORED, 0, "run it again", "would be lost"},
+    {RECORD_RUNNING, -1, "still running", "still running"},
+    {RECORD_RUNNING, 1, "for another 30 s", NULL},
+    {RECORD_RUNNING, PATIENCE_MS - 1, "for another 1 s", NULL},
+    {RECORD_RUNNING, PATIENCE_MS, NULL, NULL},
+};
+
+static void assert_verdict(bool accepted, const struct error *error, const char *objection)
+{
+    ck_assert_int_eq(accepted, !objection);
+    if (objection)
+        ck_assert_msg(strstr(error->text, objection), "the objection was: %s", error->text);
+}
+
+START_TEST(only_an_unknown_record_is_safe_to_settle)
+{
+    struct record record = record_in(rules[_i].state);
+    int64_t remaining_ms = BLOCKED_MS - rules[_i].lapsed_ms;
+    struct error error;
+    assert_verdict(settle_is_safe(SETTLEMENT_RELEASE, &record, remaining_ms, &error), &error,
+                   rules[_i].against_release);
+    assert_verdict(settle_is_safe(SETTLEMENT_KEEP, &record, remaining_ms, &error), &error,
+                   rules[_i].against_resolve);
+}
+END_TEST
+
+static const struct {
+    int status;
+    const char *body, *objection;
+} answers[] = {
+    {200, "four", NULL},
+    {599, "", NULL},
+    {204, "", NULL},
+    {199, "", "from 200 to 599"},
+    {600, "", "from 200 to 599"},
+    {204, "x", "cannot have a body"},
+    {304, "x", "cannot have a body"},
+    {200, "five!", "max_stored_response"},
+};
+
+START_TEST(an_answer_must_be_one_that_could_be_replayed)
+{
+    struct response answer = {.status = answers[_i].status};
+    struct error error;
+    assert_verdict(settle_check_answer(&policy, &answer, slice_of(answers[_i].body), &error),
+                   &error, answers[_i].objection);
+}
+END_TEST
+
+START_TEST(a_resolved_record_keeps_its_identity_but_not_its_owner)
+{
+    struct arena arena = {0};
+    struct response answer = {.status = 402};
+    headers_add(&answer.headers, &arena, SLICE("Link"), SLICE("b"));
+    headers_add(&answer.headers, &arena, SLICE("Content-Length"), SLICE("99"));
+    headers_add(&answer.headers, &arena, SLICE("Keep-Alive"), SLICE("timeout=5"));
+    headers_add(&answer.headers, &arena, SLICE("Set-Cookie"), SLICE("session=1"));
+    headers_add(&answer.headers, &arena, SLICE("Link"), SLICE("a"));
+
+    struct record before = record_in(RECORD_RUNNING), after;
+    struct buffer value = {0};
+    settle_encode(&policy, &before, &answer, SLICE("paid"), &value);
+    ck_assert(record_decode(&after, buffer_slice(&value)));
+
+    ck_assert_mem_ne(&after.token, &before.token, TOKEN_SIZE);
+    ck_assert_mem_eq(&after.caller, &before.caller, DIGEST_SIZE);
+    ck_assert_mem_eq(&after.fingerprint, &before.fingerprint, DIGEST_SIZE);
+    ck_assert_int_eq(after.created_ms, before.created_ms);
+    assert_slice(after.method, "PATCH");
+    assert_slice(after.path, "/charges");
+    assert_slice(after.request_id, "req-1");
+    ck_assert_int_eq(after.state, RECORD_DONE);
+    ck_assert_int_eq(after.status, 402);
+    assert_slice(after.header_lines, "Link:b\nLink:a\n");
+    assert_slice(after.body, "paid");
+    buffer_free(&value);
+    arena_free(&arena);
+}
+END_TEST
+
+Suite *unit_suite(void)
+{
+    Suite *suite = suite_create("settle");
+    TCase *tests = tcase_create("settle");
+    tcase_add_loop_test(tests, only_an_unknown_record_is_safe_to_settle, 0, COUNT_OF(rules));
+    tcase_add_loop_test(tests, an_answer_must_be_one_that_could_be_replayed, 0, COUNT_OF(answers));
+    tcase_add_test(tests, a_resolved_record_keeps_its_identity_but_not_its_owner);
+    suite_add_tcase(suite, tests);
+    return suite;
+}
