@@ -1,6 +1,7 @@
 /* What each kind of store implements. store.c picks one by the URL's scheme. */
 #pragma once
 
+#include "base/arena.h"
 #include "store/health.h"
 
 struct store_driver {
@@ -24,6 +25,12 @@ struct store_session {
     struct store *store;
     bool ending;
 };
+
+/* NULL stays NULL. */
+static inline const char *store_copy_setting(struct arena *arena, const char *text)
+{
+    return text ? arena_copy(arena, slice_of(text)).data : NULL;
+}
 
 static inline bool store_op_writes(const struct store_op *op)
 {

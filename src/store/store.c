@@ -12,7 +12,7 @@ static const struct scheme {
     {"redis", &redis_driver},           {"rediss", &redis_driver},
     {"redis+unix", &redis_driver},      {"redis+sentinel", &redis_driver},
     {"rediss+sentinel", &redis_driver}, {"redis+cluster", &redis_driver},
-    {"rediss+cluster", &redis_driver},
+    {"rediss+cluster", &redis_driver},  {"plugin", &plugin_driver},
 };
 
 /* The rest of the URL stays out of the message: it may hold a password. */

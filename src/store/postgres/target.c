@@ -57,15 +57,11 @@ bool postgres_target_check(const struct store_settings *settings, struct error *
     return valid;
 }
 
-static const char *copy_text(const char *text, struct arena *arena)
-{
-    return text ? arena_copy(arena, slice_of(text)).data : NULL;
-}
-
 struct postgres_target postgres_target_copy(struct postgres_target target, struct arena *arena)
 {
-    return (struct postgres_target){copy_text(target.url, arena), copy_text(target.password, arena),
-                                    copy_text(target.ca_file, arena), target.timeout_ms};
+    return (struct postgres_target){store_copy_setting(arena, target.url),
+                                    store_copy_setting(arena, target.password),
+                                    store_copy_setting(arena, target.ca_file), target.timeout_ms};
 }
 
 void postgres_explain(const char *message, struct error *error)

@@ -1,8 +1,7 @@
 /* Where PostgreSQL is, and how to log in. */
 #pragma once
 
-#include "base/arena.h"
-#include "store/store.h"
+#include "store/driver.h"
 
 #include <libpq-fe.h>
 
