@@ -1,0 +1,182 @@
+#include "store_client.h"
+
+#include <signal.h>
+#include <sqlite3.h>
+#include <stdio.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+static struct store_settings settings;
+static struct store *store;
+static struct store_client client;
+static const char *path;
+static const char kilobyte[1024];
+
+static void choose_file(void)
+{
+    settings = test_settings(scratch_url());
+    path = settings.url + strlen("sqlite:");
+}
+
+static void start(void)
+{
+    store = open_or_abort(&settings);
+    store_client_start(&client, store);
+}
+
+static void stop(void)
+{
+    store_client_stop(&client);
+    store_close(store);
+}
+
+static const struct trial *insert_kilobyte(struct store_id id, int64_t ttl_ms)
+{
+    return perform(&client, insert_op(id, (struct slice){kilobyte, sizeof kilobyte}, ttl_ms));
+}
+
+static void run_sql(const char *sql)
+{
+    sqlite3 *database;
+    ck_assert_int_eq(sqlite3_open(path, &database), SQLITE_OK);
+    ck_assert_int_eq(sqlite3_exec(database, sql, NULL, NULL, NULL), SQLITE_OK);
+    sqlite3_close(database);
+}
+
+static void assert_refused(const char *cause)
+{
+    struct error error;
+    ck_assert(!store_open(&settings, &error));
+    ck_assert_msg(strstr(error.text, cause) && strstr(error.text, path), "%s", error.text);
+}
+
+START_TEST(a_second_opening_is_refused)
+{
+    start();
+    assert_refused("in use by another process");
+    assert_result(insert_kilobyte(random_id(), HOUR_MS), STORE_APPLIED);
+    stop();
+}
+
+START_TEST(a_later_schema_is_refused)
+{
+    start();
+    stop();
+    run_sql("PRAGMA user_version = 2");
+    assert_refused("schema version 2");
+}
+
+START_TEST(another_programs_database_is_left_alone)
+{
+    run_sql("CREATE TABLE records (title)");
+    struct stat before, after;
+    stat(path, &before);
+    assert_refused("some other program's database");
+    stat(path, &after);
+    ck_assert(!memcmp(&before.st_mtim, &after.st_mtim, sizeof after.st_mtim));
+}
+
+START_TEST(a_file_that_is_no_database_is_refused)
+{
+    FILE *file = memory_check(fopen(path, "w"));
+    fputs("[store]\nurl = memory:\n", file);
+    fclose(file);
+    assert_refused("not a database");
+}
+
+START_TEST(a_full_store_refuses_only_new_ids)
+{
+    if (_i)
+        settings.url = "memory:";
+    settings.max_size = 128 << 10;
+    start();
+    struct store_id ids[128];
+    size_t count = 0;
+    while (insert_kilobyte(ids[count] = random_id(), HOUR_MS)->result == STORE_APPLIED)
+        ck_assert_uint_lt(++count, COUNT_OF(ids));
+    ck_assert_uint_gt(count, 64);
+
+    const struct trial *refused = insert_kilobyte(random_id(), HOUR_MS);
+    assert_result(refused, STORE_FAILED);
+    ck_assert(strstr(refused->failure.text, "max_size"));
+    assert_result(insert_kilobyte(ids[0], HOUR_MS), STORE_FOUND);
+
+    static const char answer[4096];
+    for (size_t i = 0; i < count; i++) {
+        struct store_op op = swap_op(ids[i], SLICE(""), (struct slice){answer, sizeof answer}, 1);
+        assert_result(perform(&client, op), STORE_APPLIED);
+    }
+    perform_until(&client, insert_op(random_id(), SLICE("room again"), HOUR_MS), STORE_APPLIED);
+    stop();
+}
+
+START_TEST(sweeping_keeps_up_with_writing)
+{
+    start();
+    static struct trial trials[100];
+    for (int round = 0; round < 100; round++) {
+        for (size_t i = 0; i < COUNT_OF(trials); i++) {
+            trials[i].op = insert_op(random_id(), (struct slice){kilobyte, sizeof kilobyte}, 1);
+            trial_submit(&client, &trials[i]);
+        }
+        store_client_wait(&client);
+        perform_until(&client, get_op(trials[COUNT_OF(trials) - 1].op.id), STORE_ABSENT);
+    }
+    stop();
+    struct stat file;
+    ck_assert(stat(path, &file) == 0 && file.st_size < 1 << 20);
+}
+
+/* Makes SQLite's writes fail from `size` bytes into a file on. */
+static void limit_files_to(rlim_t size)
+{
+    signal(SIGXFSZ, SIG_IGN);
+    struct rlimit limit;
+    getrlimit(RLIMIT_FSIZE, &limit);
+    limit.rlim_cur = size < limit.rlim_max ? size : limit.rlim_max;
+    setrlimit(RLIMIT_FSIZE, &limit);
+}
+
+START_TEST(a_failed_commit_shows_nothing_of_itself_and_spares_reads)
+{
+    start();
+    struct store_id old = random_id(), new = random_id();
+    assert_result(perform(&client, insert_op(old, SLICE("old"), HOUR_MS)), STORE_APPLIED);
+
+    static struct trial batch[4];
+    batch[0].op = insert_op(new, SLICE("first"), HOUR_MS);
+    batch[1].op = insert_op(new, SLICE("second"), HOUR_MS);
+    batch[2].op = swap_op(old, SLICE("old"), SLICE("changed"), HOUR_MS);
+    batch[3].op = insert_op(old, SLICE("retry"), HOUR_MS);
+    limit_files_to(16 << 10);
+    for (size_t i = 0; i < COUNT_OF(batch); i++)
+        trial_submit(&client, &batch[i]);
+    store_client_wait(&client);
+    limit_files_to(RLIM_INFINITY);
+
+    assert_result(&batch[0], STORE_UNKNOWN);
+    assert_result(&batch[1], STORE_FAILED);
+    assert_result(&batch[2], STORE_UNKNOWN);
+    assert_found(&batch[3], SLICE("old"));
+    assert_result(perform(&client, batch[0].op), STORE_APPLIED);
+    stop();
+}
+
+Suite *unit_suite(void)
+{
+    TCase *tests = tcase_create("sqlite");
+    tcase_set_timeout(tests, 60);
+    tcase_add_unchecked_fixture(tests, scratch_create, scratch_remove);
+    tcase_add_checked_fixture(tests, choose_file, NULL);
+    tcase_add_test(tests, a_second_opening_is_refused);
+    tcase_add_test(tests, a_later_schema_is_refused);
+    tcase_add_test(tests, another_programs_database_is_left_alone);
+    tcase_add_test(tests, a_file_that_is_no_database_is_refused);
+    tcase_add_loop_test(tests, a_full_store_refuses_only_new_ids, 0, 2);
+    tcase_add_test(tests, sweeping_keeps_up_with_writing);
+    tcase_add_test(tests, a_failed_commit_shows_nothing_of_itself_and_spares_reads);
+
+    Suite *suite = suite_create("sqlite");
+    suite_add_tcase(suite, tests);
+    return suite;
+}
