@@ -1,0 +1,84 @@
+# Prometheus alert rules. "Alerts" in docs/operating.md says what to do about each.
+groups:
+  - name: idemproxy
+    rules:
+      - alert: IdemproxyDown
+        expr: up{job="idemproxy"} == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} does not answer scrapes"
+
+      - alert: IdemproxyOutcomeUnknown
+        expr: increase(idemproxy_unknown_keys_total[15m]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "Requests through {{ $labels.instance }} may or may not have run"
+
+      # A process that crashed counted nothing, so its keys show only when they are retried.
+      - alert: IdemproxyRetriesBlocked
+        expr: increase(idemproxy_requests_total{outcome="unknown"}[15m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Clients of route {{ $labels.route }} are told that their outcome is unknown"
+
+      - alert: IdemproxyStoreFailing
+        expr: rate(idemproxy_store_errors_total[2m]) > 0
+        for: 3m
+        labels: {severity: critical}
+        annotations:
+          summary: "The store of {{ $labels.instance }} is down, slow or full"
+
+      - alert: IdemproxyWritesPending
+        expr: idemproxy_pending_writes > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} holds results that the store has not taken"
+
+      - alert: IdemproxyGuardBypassed
+        expr: increase(idemproxy_requests_total{outcome="bypassed"}[15m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Requests on route {{ $labels.route }} ran without a record"
+
+      - alert: IdemproxyStaleResult
+        expr: increase(idemproxy_requests_total{outcome="stale"}[15m]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "A request on route {{ $labels.route }} finished after it had lost its key"
+
+      - alert: IdemproxyStoreSlow
+        expr: histogram_quantile(0.99, rate(idemproxy_store_duration_seconds_bucket[5m])) > 0.25
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "One store operation in a hundred takes over 250 ms on {{ $labels.instance }}"
+
+      # Large bodies are refused from three quarters on.
+      - alert: IdemproxyBuffersFilling
+        expr: idemproxy_buffered_bytes / idemproxy_max_buffered_bytes > 0.6
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} is nearing max_buffered"
+
+      - alert: IdemproxyConnectionsFilling
+        expr: idemproxy_client_connections / idemproxy_max_client_connections > 0.8
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} is nearing max_connections"
+
+      - alert: IdemproxyReloadFailed
+        expr: idemproxy_last_reload_successful == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} refused its configuration, and would not start with it"
+
+      - alert: IdemproxyLogLinesDropped
+        expr: increase(idemproxy_log_lines_dropped_total[15m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "The log of {{ $labels.instance }} has gaps"
