@@ -40,6 +40,8 @@ static void compare_fixed(const struct section *running, const struct section *w
             continue;
         const struct setting *a = section_setting(running, option->name),
                              *b = section_setting(wanted, option->name);
+        if (a && b && a->origin.source == SOURCE_DEFAULT && b->origin.source == SOURCE_DEFAULT)
+            continue; /* it follows another setting, which has a notice of its own */
         if (!same_value(option, a, b))
             add_notice(wanted, option, option->reload, out);
         else if (a && b && !same_text(a->secret, b->secret))

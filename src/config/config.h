@@ -67,7 +67,8 @@ struct config_sources {
     const char *file;
     char *const *environment;              /* as in environ(7) */
     const char *listen, *upstream, *store; /* the flags */
-    /* For commands that serve nothing: needs no upstream, and reads no secret or certificate. */
+    /* For commands that serve nothing: needs no upstream, reads no secret or certificate, and
+     * leaves the store's URL NULL unless `url` gives it. */
     bool settings_only;
     /* Reads only the file's lines that place the admin socket, so that a fault elsewhere in it does
      * not hide a running daemon. */

@@ -2,6 +2,7 @@
  * setting is an error only when it was plainly meant as one. */
 #include "config/document.h"
 #include "config/typed.h"
+#include "config/value.h"
 
 #include <ctype.h>
 #include <fnmatch.h>
@@ -65,6 +66,13 @@ static bool check_unknown(struct slice name, struct error *error)
     return error_set(error, "unknown setting; did you mean " PREFIX "%s?", best.text);
 }
 
+/* Templates such as Compose's turn "not set" into "empty", so empty means not set. But a store's
+ * URL that went missing must be refused, or each instance would fall back to a store of its own. */
+static bool counts_when_empty(const struct section *section, const struct option_spec *option)
+{
+    return option->type == &type_store_url && !section_setting(section, option->name);
+}
+
 static bool read_variable(struct document *document, const char *variable, struct error *error)
 {
     struct slice text = slice_of(variable);
@@ -78,8 +86,7 @@ static bool read_variable(struct document *document, const char *variable, struc
             names_section(name, kind) ? option_find(kind, key) : NULL;
         if (!option)
             continue;
-        /* Templates such as Compose's turn "not set" into "empty". */
-        if (text.size)
+        if (text.size || counts_when_empty(document->unnamed[kind], option))
             document_set(document, document->unnamed[kind], option, text,
                          (struct origin){SOURCE_ENVIRONMENT, place});
         return true;

@@ -16,11 +16,10 @@ static bool settle_url(struct config *config, struct section *store, const char 
             return setting_fail(file, error, "%s: is empty", file->text);
         return value_parse(document, url, config, error);
     }
-    if (config->store.url)
+    if (config->store.url || document->settings_only)
         return true;
     if (!state)
-        return document->settings_only ||
-               error_set(error,
+        return error_set(error,
                          "%s: there is no directory for the records; set [store] url, or "
                          "STATE_DIRECTORY",
                          store->place);
@@ -34,10 +33,8 @@ static bool choose_url_or_file(struct section *store, struct error *error)
 {
     struct setting *url = section_setting(store, "url"), *file = section_setting(store, "url_file");
     bool has_url = url && *url->text, has_file = file && *file->text;
-    /* Most often a template's variable that was not set: the embedded store would guard each
-     * instance alone. */
     if (url && !has_url && !has_file)
-        return setting_fail(url, error, "needs a value");
+        return setting_fail(url, error, "is empty; leave it out to use the embedded store");
     if (!has_url || !has_file)
         return true;
     if (url->origin.source == file->origin.source)

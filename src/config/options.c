@@ -48,9 +48,9 @@ static const struct option_spec server_options[] = {
 };
 
 static const struct option_spec upstream_options[] = {
-    {"url", &type_upstream_urls, UPSTREAM(endpoints), .initial_help = "none, it must be set",
-     .help = "`http://host:port`, `https://host:port` or `unix:PATH`. Several take turns, and one "
-             "that refuses is skipped."},
+    {"url", &type_upstream_urls, UPSTREAM(endpoints),
+     .help = "Required. `http://host:port`, `https://host:port` or `unix:PATH`. Several take "
+             "turns, and one that refuses is skipped."},
     {"ca_file", &type_path, .initial_help = "the system's authorities",
      .help = "Who vouches for an `https` upstream. Certificate and host name are always verified."},
     {"host_header", &type_host_header, UPSTREAM(host_header), .initial_help = "the client's",
@@ -180,9 +180,8 @@ static const struct option_spec idempotency_options[] = {
 };
 
 static const struct option_spec route_options[] = {
-    {"path", &type_path_patterns, ROUTE(paths), .initial_help = "none, it must be set",
-     .help = "Matched against the normalised path. `*` is one segment, and a final `**` the rest, "
-             "if any."},
+    {"path", &type_path_patterns, ROUTE(paths),
+     .help = "Required. `*` is one segment, and a final `**` the rest, if any."},
     {"host", &type_host_patterns, ROUTE(hosts), .initial_help = "any",
      .help = "Without a port. `*.example.com` is every name below `example.com`."},
     {"upstream", &type_text, .initial_help = "the unnamed `[upstream]`",

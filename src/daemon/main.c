@@ -17,6 +17,13 @@ static int print(struct slice text)
     return EXIT_FAILURE;
 }
 
+/* Only the prefix shapes the SQL, so it takes no database to ask for it. */
+static bool add_schema(struct store_settings store, struct buffer *sql, struct error *error)
+{
+    store.url = store.url ? store.url : "postgres://";
+    return store_schema(&store, sql, error);
+}
+
 /* The commands that only tell something about a configuration. */
 static int describe(const struct command_line *line, const struct config *config)
 {
@@ -32,7 +39,7 @@ static int describe(const struct command_line *line, const struct config *config
                       line->sources.file ? line->sources.file : "idemproxy");
     else if (line->command == COMMAND_PRINT)
         config_print(config, &text);
-    else if (!(described = store_schema(&config->store, &text, &error)))
+    else if (!(described = add_schema(config->store, &text, &error)))
         fprintf(stderr, "idemproxy: %s\n", error.text);
 
     int status = described ? print(buffer_slice(&text)) : EXIT_FAILURE;

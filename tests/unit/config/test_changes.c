@@ -1,0 +1,69 @@
+#include "loading.h"
+
+#define RESTART " changed, which needs a restart"
+#define HIDES "keys stored before are unreachable, so their retries run again\n"
+#define MISMATCH " changed: retries of earlier requests may get 422\n"
+#define ROUTE_A "[route a]\npath = /a\n"
+
+static void assert_notices(const struct config *first, const struct config *current,
+                           const struct config *next, const char *expected)
+{
+    struct buffer notices = {0};
+    config_changes(first, current, next, &notices);
+    assert_slice(buffer_slice(&notices), expected);
+    buffer_free(&notices);
+}
+
+static const struct {
+    const char *before, *after, *notices;
+} changes[] = {
+    {UPSTREAM, UPSTREAM "timeout = 1\n[idempotency]\nttl = 1\n" ROUTE_A, ""},
+    {UPSTREAM, UPSTREAM "[store]\ntimeout = 2000ms\ncreate_schema = yes", ""},
+    {UPSTREAM, UPSTREAM "[server]\nworkers = 3", "[server] workers" RESTART "\n"},
+    {UPSTREAM, UPSTREAM "[server]\nlisten = a:1", "[server] listen" RESTART "\n"},
+    {UPSTREAM, UPSTREAM "[store]\nprefix = b", "[store] prefix" RESTART ": after it, " HIDES},
+    {UPSTREAM, UPSTREAM "[store]\nurl = memory:", "[store] url" RESTART ": after it, " HIDES},
+    {UPSTREAM "[store]\nurl = redis://:old@db", UPSTREAM "[store]\nurl = redis://:new@db",
+     "[store] url" RESTART "\n"},
+    {UPSTREAM ROUTE_A, UPSTREAM ROUTE_A "[idempotency]\nscope = global\ncaller = none",
+     "[idempotency] scope changed: " HIDES "[idempotency] caller" MISMATCH},
+    {UPSTREAM, UPSTREAM ROUTE_A "key = json:/id", "[route a] key changed: " HIDES},
+    {UPSTREAM ROUTE_A "fingerprint = none", UPSTREAM, "[idempotency] fingerprint" MISMATCH},
+    {UPSTREAM ROUTE_A "key = json:/id", UPSTREAM "[route renamed]\npath = /a\nkey = json:/id", ""},
+    {UPSTREAM ROUTE_A "scope = global", UPSTREAM "[route b]\npath = /*\n" ROUTE_A "scope = global",
+     "[route b] scope changed: " HIDES},
+};
+
+START_TEST(a_change_gets_the_notice_that_fits)
+{
+    const struct config *before = load(changes[_i].before);
+    assert_notices(before, before, load(changes[_i].after), changes[_i].notices);
+}
+
+START_TEST(a_restart_is_asked_for_until_the_setting_is_back)
+{
+    const struct config *first = load(UPSTREAM);
+    const struct config *changed =
+        load(UPSTREAM "[server]\nworkers = 3\n[idempotency]\ncaller=none");
+    assert_notices(first, changed, changed, "[server] workers" RESTART "\n");
+    assert_notices(first, changed, first, "[idempotency] caller" MISMATCH);
+}
+
+START_TEST(a_new_password_in_the_same_file_needs_a_restart)
+{
+    const char *text = UPSTREAM "[store]\nurl = redis://db\npassword_file = secret";
+    write_file("secret", SLICE("old"));
+    const struct config *first = load(text);
+    write_file("secret", SLICE("new"));
+    assert_notices(first, first, load(text), "[store] password_file" RESTART "\n");
+}
+
+Suite *unit_suite(void)
+{
+    Suite *suite = suite_create("config/changes");
+    TCase *tests = loading_case(suite, "changes");
+    tcase_add_loop_test(tests, a_change_gets_the_notice_that_fits, 0, COUNT_OF(changes));
+    tcase_add_test(tests, a_restart_is_asked_for_until_the_setting_is_back);
+    tcase_add_test(tests, a_new_password_in_the_same_file_needs_a_restart);
+    return suite;
+}

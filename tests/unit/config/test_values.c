@@ -1,0 +1,157 @@
+#include "loading.h"
+
+#include "config/value.h"
+
+#include <stdio.h>
+
+#define IDEMPOTENCY UPSTREAM "[idempotency]\n"
+
+START_TEST(the_defaults_are_the_safe_ones)
+{
+    const struct config *config = load(UPSTREAM);
+    const struct policy *policy = &default_route(config)->policy;
+    ck_assert(policy->enabled && policy->status_headers);
+    ck_assert(!policy->required && !policy->pass_on_store_error && !config->store.allow_eviction);
+    ck_assert_int_eq(policy->ttl_ms, 24 * HOUR);
+    ck_assert_int_eq(policy->processing_ttl_ms, 24 * HOUR);
+    ck_assert_int_eq(policy->lease_ms, 10 * SECOND);
+    ck_assert_int_eq(policy->max_request_body, 32 * MIB);
+    ck_assert(status_set_has(&policy->release_statuses, 599));
+    ck_assert(!status_set_has(&policy->release_statuses, 400));
+    ck_assert(status_set_has(&policy->unknown_statuses, 504));
+    assert_slice(policy->replay_headers.items[0], "*");
+    ck_assert_int_eq(default_route(config)->timeout_ms, 60 * SECOND);
+    ck_assert_int_eq(config->store.replicas, STORE_REPLICAS_AUTO);
+    ck_assert_int_eq(config->workers, WORKERS_AUTO);
+    ck_assert_int_eq(config->access_log, ACCESS_LOG_GUARDED);
+    ck_assert_int_eq(config->log_level, LOG_LEVEL_INFO);
+    ck_assert_str_eq(endpoint_format(config->listen.items).text, "127.0.0.1:8080");
+    ck_assert_uint_eq(config->admin_listen.count, 0);
+}
+
+static const struct {
+    const char *ttl, *size, *on;
+    int64_t ms, bytes;
+    bool is_on;
+} amounts[] = {
+    {"250ms", "0", "on", 250, 0, true},
+    {"90", "512", "OFF", 90 * SECOND, 512, false},
+    {"1.5s", "2K", "True", 1500, 2 * KIB, true},
+    {"15 m", "64 KiB", "false", 15 * MINUTE, 64 * KIB, false},
+    {"0.25H", "1.5mib", "yes", 15 * MINUTE, 1536 * KIB, true},
+    {"4d", "8m", "no", 4 * DAY, 8 * MIB, false},
+    {"3650d", "0.25G", "1", 3650 * DAY, 256 * MIB, true},
+    {"010s", "10B", "0", 10 * SECOND, 10, false},
+};
+
+START_TEST(durations_sizes_and_switches_are_read)
+{
+    char text[256];
+    snprintf(text, sizeof text, IDEMPOTENCY "ttl = %s\nmax_stored_response = %s\nrequired = %s",
+             amounts[_i].ttl, amounts[_i].size, amounts[_i].on);
+    const struct policy *policy = &default_route(load(text))->policy;
+    ck_assert_int_eq(policy->ttl_ms, amounts[_i].ms);
+    ck_assert_int_eq(policy->max_stored_response, amounts[_i].bytes);
+    ck_assert_int_eq(policy->required, amounts[_i].is_on);
+}
+
+static const struct {
+    const char *text, *message;
+} refusals[] = {
+    {IDEMPOTENCY "ttl = 0", "test.ini:4: ttl: 0 is out of range: it takes 1ms to 3650d"},
+    {IDEMPOTENCY "processing_ttl = 0s", "out of range"},
+    {IDEMPOTENCY "lease = 0", "out of range"},
+    {IDEMPOTENCY "ttl = 99999999999999999999d", "out of range"},
+    {IDEMPOTENCY "ttl = 9223372036854775807", "out of range"},
+    {IDEMPOTENCY "ttl = -1", "is not a duration"},
+    {IDEMPOTENCY "ttl = 1M", "is not a duration"},
+    {IDEMPOTENCY "ttl = 1h30m", "is not a duration"},
+    {IDEMPOTENCY "ttl = 86.400", "is not a duration"},
+    {IDEMPOTENCY "ttl = 86,400", "is not a duration"},
+    {IDEMPOTENCY "ttl =", "ttl: needs a value"},
+    {IDEMPOTENCY "caller = ; none", "caller: needs a value"},
+    {IDEMPOTENCY "methods = ,", "methods: needs a value"},
+    {IDEMPOTENCY "methods = POST PUT", "with commas between"},
+    {IDEMPOTENCY "methods = all", "is not a method"},
+    {IDEMPOTENCY "methods = *", "is not a method"},
+    {IDEMPOTENCY "required = maybe", "neither on nor off"},
+    {IDEMPOTENCY "on_store_error = open", "not one of: reject, pass"},
+    {IDEMPOTENCY "max_request_body = 1MB", "is not a size such as"},
+    {IDEMPOTENCY "release_statuses = 2xx", "each retry would run it again"},
+    {IDEMPOTENCY "release_statuses = 500, 202", "each retry would run it again"},
+    {IDEMPOTENCY "release_statuses = 6xx", "out of range"},
+    {IDEMPOTENCY "unknown_statuses = 50x", "is not a status"},
+    {IDEMPOTENCY "unknown_statuses = none, 502", "is not a status"},
+    {IDEMPOTENCY "replay_headers = ETag Location", "put commas between"},
+    {IDEMPOTENCY "cors_origins = app.example.com", "is not * or an origin"},
+    {IDEMPOTENCY "cors_origins = https://app.example.com/shop", "is not * or an origin"},
+    {IDEMPOTENCY "key = Idempotency-Key", "test.ini:4: key: \"Idempotency-Key\" is not a selector"},
+    {IDEMPOTENCY "max_request_body = 31MiB\n[server]\nmax_buffered = 40MiB",
+     "test.ini:4: max_request_body: max_buffered = 40MiB admits no body over 30MiB"},
+    {"[upstream]\nurl = http://app/api", "test.ini:2: url: remove \"/api\""},
+    {"[upstream]\nurl = app:3000", "must start with http://"},
+    {"[upstream]\nurl = http://me:secret@app", "url: an upstream's URL cannot hold a user"},
+    {"[upstream]\nurl = http://127.0.0.1:8080", "where the proxy itself listens"},
+    {"[upstream]\nurl = https://app\nca_file = absent.pem", "test.ini:3: ca_file: "},
+    {UPSTREAM "host_header = a b", "is not a host name"},
+    {UPSTREAM "max_connections = 0", "it takes 1 to 10000000, or none"},
+    {UPSTREAM "[upstream b]", "test.ini:3: [upstream b] needs a url"},
+    {UPSTREAM "[server]\nlisten = 8080", "test.ini:4: listen: \"8080\" is not host:port"},
+    {UPSTREAM "[server]\nlisten = off", "there is no tls_listen"},
+    {UPSTREAM "[server]\nlisten = a:1, a:1", "a:1 is listened on twice"},
+    {UPSTREAM "[admin]\nlisten = 127.0.0.1:8080", "test.ini:4: listen: 127.0.0.1:8080 is listened"},
+    {UPSTREAM "[server]\ntls_listen = a:1", "test.ini:4: tls_listen: needs tls_cert and tls_key"},
+    {UPSTREAM "[server]\ntls_cert = a.pem", "tls_cert: needs tls_key"},
+    {UPSTREAM "[server]\ntls_cert = a.pem\ntls_key = a.key", "a.pem"},
+    {UPSTREAM "[server]\ntrusted_proxies = 10.0.0.0/33", "test.ini:4: trusted_proxies: "},
+    {UPSTREAM "[store]\nurl = mysql://db", "test.ini:4: a store URL starts with"},
+    {UPSTREAM "[store]\nurl =", "test.ini:4: url: is empty"},
+    {UPSTREAM "[store]\nurl = memory:\nmax_size = none", "needs a limit"},
+};
+
+START_TEST(a_value_that_cannot_work_is_refused)
+{
+    assert_refused(refusals[_i].text, refusals[_i].message);
+}
+
+START_TEST(the_default_body_limit_follows_a_small_budget)
+{
+    const struct config *config =
+        load(UPSTREAM "[server]\nmax_buffered = 8MiB\n[route a]\npath=/a");
+    ck_assert_int_eq(config->routes[0].policy.max_request_body, 6 * MIB);
+    ck_assert_int_eq(default_route(config)->policy.max_request_body, 6 * MIB);
+}
+
+START_TEST(upstream_urls_become_endpoints)
+{
+    const struct upstream_settings *upstream =
+        load("[upstream]\nurl = http://app/, HTTPS://[::1], unix:/run/app.sock")->upstreams;
+    ck_assert_uint_eq(upstream->endpoints.count, 3);
+    ck_assert_str_eq(endpoint_format(&upstream->endpoints.items[0]).text, "app:80");
+    ck_assert_str_eq(endpoint_format(&upstream->endpoints.items[1]).text, "[::1]:443");
+    ck_assert(!upstream->endpoints.items[0].tls && upstream->endpoints.items[1].tls);
+    ck_assert(upstream->endpoints.items[2].is_unix);
+    ck_assert_ptr_nonnull(upstream->tls);
+}
+
+START_TEST(origins_take_the_form_that_browsers_send)
+{
+    struct slices origins =
+        default_route(load(IDEMPOTENCY "cors_origins = https://App.test:443/, http://a.test:8080"))
+            ->policy.cors_origins;
+    assert_slice(origins.items[0], "https://app.test");
+    assert_slice(origins.items[1], "http://a.test:8080");
+}
+
+Suite *unit_suite(void)
+{
+    Suite *suite = suite_create("config/values");
+    TCase *tests = loading_case(suite, "values");
+    tcase_add_test(tests, the_defaults_are_the_safe_ones);
+    tcase_add_loop_test(tests, durations_sizes_and_switches_are_read, 0, COUNT_OF(amounts));
+    tcase_add_loop_test(tests, a_value_that_cannot_work_is_refused, 0, COUNT_OF(refusals));
+    tcase_add_test(tests, the_default_body_limit_follows_a_small_budget);
+    tcase_add_test(tests, upstream_urls_become_endpoints);
+    tcase_add_test(tests, origins_take_the_form_that_browsers_send);
+    return suite;
+}
