@@ -18,7 +18,7 @@ struct redis_call {
     struct store_op *op; /* NULL once given up on, while the reply is still due */
     int64_t deadline_ms;
     enum redis_stage stage;
-    bool needs_wait;
+    bool needs_wait, staging_failed;
 
     struct redis_node *redirect; /* overrules the map */
     bool asking;

@@ -145,7 +145,7 @@ static void on_members(struct redis_link *link, const redisReply *reply)
     redis_session_wake(node->session);
     /* A replica may be about to come online, and from then on writes must wait for it. */
     if (since_ms)
-        redis_node_hurry(node);
+        redis_node_watch(node);
 }
 
 static void refresh(struct redis_session *session)
@@ -163,6 +163,7 @@ static void on_probed(struct redis_node *node)
 static void start(struct redis_session *session)
 {
     const struct endpoints *seeds = &session->store->url.seeds;
+    session->is_sharded = true;
     session->topology_state = memory_zeroed(sizeof(struct cluster));
     for (size_t i = 0; i < seeds->count; i++)
         redis_primary_at(session, &seeds->items[i])->is_seed = true;

@@ -7,7 +7,7 @@ enum {
     FEED_SIZE = 16 * 1024,
     READER_KEPT_SIZE = 256 * 1024,
     /* From here on a word goes through conn_write(), which can spare the copy. */
-    LARGE_WORD_SIZE = 64 * 1024
+    LARGE_WORD_SIZE = 16 * 1024
 };
 
 /* Returns false once the connection is gone. */
@@ -140,6 +140,13 @@ static void on_question_reply(struct redis_awaited *awaited, struct redis_link *
     free(question);
 }
 
+static struct redis_awaited *new_question(redis_answer *on_answer)
+{
+    struct question *question = memory_alloc(sizeof *question);
+    *question = (struct question){{.on_reply = on_question_reply}, on_answer};
+    return &question->awaited;
+}
+
 void redis_link_ask(struct redis_link *link, redis_answer *on_answer, const char *format, ...)
 {
     char *command = NULL;
@@ -149,10 +156,7 @@ void redis_link_ask(struct redis_link *link, redis_answer *on_answer, const char
     va_end(arguments);
     conn_write(link->conn, (struct slice){memory_check(command), (size_t)size});
     redisFreeCommand(command);
-
-    struct question *question = memory_alloc(sizeof *question);
-    *question = (struct question){{.on_reply = on_question_reply}, on_answer};
-    await(link, &question->awaited);
+    await(link, new_question(on_answer));
 }
 
 static void add_length(struct buffer *out, char type, size_t length)
@@ -164,7 +168,7 @@ static void add_length(struct buffer *out, char type, size_t length)
 
 void redis_link_begin(struct redis_link *link, struct redis_awaited *awaited, size_t words)
 {
-    await(link, awaited);
+    await(link, awaited ? awaited : new_question(NULL));
     add_length(conn_output(link->conn), '*', words);
 }
 

@@ -47,7 +47,8 @@ typedef void redis_answer(struct redis_link *link, const redisReply *reply);
 void redis_link_ask(struct redis_link *link, redis_answer *on_answer, const char *format, ...);
 
 /* For the request path, which cannot afford that formatter's allocations and copies: begins a
- * command in the output itself. Exactly `words` calls of redis_link_add*() follow. */
+ * command in the output itself. Exactly `words` calls of redis_link_add*() follow. Without
+ * `awaited`, the reply is ignored. */
 void redis_link_begin(struct redis_link *link, struct redis_awaited *awaited, size_t words);
 void redis_link_add(struct redis_link *link, struct slice word);
 void redis_link_add_number(struct redis_link *link, int64_t number);

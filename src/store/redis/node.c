@@ -36,11 +36,28 @@ void redis_node_probed(struct redis_node *node, enum redis_health health, struct
     redis_session_wake(node->session);
 }
 
+static void shorten_interval(struct redis_node *node, int64_t interval_ms)
+{
+    int64_t due_ms = node->probed_ms + interval_ms, now_ms = clock_ms();
+    if (timer_running(&node->next_probe) && due_ms < node->next_probe.deadline_ms)
+        timer_set(&node->next_probe, due_ms > now_ms ? due_ms - now_ms : 0);
+}
+
 void redis_node_hurry(struct redis_node *node)
 {
-    int64_t delay_ms = node->probed_ms + REDIS_RETRY_MS - clock_ms();
-    if (timer_running(&node->next_probe))
-        timer_set(&node->next_probe, delay_ms > 0 ? delay_ms : 0);
+    shorten_interval(node, REDIS_RETRY_MS);
+}
+
+void redis_node_watch(struct redis_node *node)
+{
+    shorten_interval(node, REDIS_WATCH_MS);
+}
+
+void redis_node_turned_away(struct redis_node *node, const redisReply *error)
+{
+    bool passing = redis_error_kind(error) == REDIS_ERROR_NOT_NOW;
+    set_health(node, passing ? REDIS_AILING : REDIS_REFUSED, redis_error_text(error));
+    redis_link_drop(&node->link, NULL);
 }
 
 void redis_node_retire(struct redis_node *node, struct slice trouble)
@@ -52,12 +69,8 @@ void redis_node_retire(struct redis_node *node, struct slice trouble)
 
 static void on_login_reply(struct redis_link *link, const redisReply *reply)
 {
-    if (!redis_is(reply, REDIS_REPLY_ERROR))
-        return;
-    struct redis_node *node = redis_node_of(link);
-    bool passing = redis_error_kind(reply) == REDIS_ERROR_NOT_NOW;
-    set_health(node, passing ? REDIS_AILING : REDIS_REFUSED, redis_error_text(reply));
-    redis_link_drop(link, NULL);
+    if (redis_is(reply, REDIS_REPLY_ERROR))
+        redis_node_turned_away(redis_node_of(link), reply);
 }
 
 static void on_up(struct redis_link *link)

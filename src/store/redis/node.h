@@ -11,6 +11,7 @@ struct redis_node;
 /* Asks a connected node how it is. The last answer calls redis_node_probed(). */
 typedef void redis_probe(struct redis_node *node);
 
+/* From best to worst. */
 enum redis_health {
     REDIS_HEALTHY,
     REDIS_AILING, /* may pass by itself, so operations wait for a while */
@@ -78,8 +79,13 @@ const char *redis_node_note(struct redis_node *node, struct slice trouble);
 /* `trouble` is ignored for a healthy node. */
 void redis_node_probed(struct redis_node *node, enum redis_health health, struct slice trouble);
 
-/* Brings the next probe, or attempt to connect, forward. */
+/* These bring the next probe, or attempt to connect, forward: to REDIS_RETRY_MS and to
+ * REDIS_WATCH_MS after the last. */
 void redis_node_hurry(struct redis_node *node);
+void redis_node_watch(struct redis_node *node);
+
+/* Hangs up on a server that does not let this connection in. */
+void redis_node_turned_away(struct redis_node *node, const redisReply *error);
 
 /* Stops using this connection and makes a new one, which looks the name up again. */
 void redis_node_retire(struct redis_node *node, struct slice trouble);

@@ -85,6 +85,14 @@ static void on_error(struct redis_node *node, struct redis_call *call, const red
         node->scripts = (struct redis_scripts){0};
         redis_call_retry(call, trouble);
         return;
+    case REDIS_ERROR_UNSTAGED:
+        call->staging_failed = true;
+        redis_call_retry(call, trouble);
+        return;
+    case REDIS_ERROR_CROSS_SLOT:
+        node->session->is_sharded = true;
+        redis_call_retry(call, trouble);
+        return;
     case REDIS_ERROR_DEMOTED:
     case REDIS_ERROR_STRANGER:
         redis_node_retire(node, redis_error_text(reply));

@@ -90,9 +90,12 @@ static void on_info(struct redis_link *link, const redisReply *reply)
 {
     struct redis_node *node = redis_node_of(link);
     enum redis_error kind = redis_error_kind(reply);
-    if (kind == REDIS_ERROR_STRANGER || kind == REDIS_ERROR_NOT_NOW) {
-        redis_node_probed(node, kind == REDIS_ERROR_STRANGER ? REDIS_REFUSED : REDIS_AILING,
-                          redis_error_text(reply));
+    if (kind == REDIS_ERROR_STRANGER) {
+        redis_node_turned_away(node, reply);
+        return;
+    }
+    if (kind == REDIS_ERROR_NOT_NOW) {
+        redis_node_probed(node, REDIS_AILING, redis_error_text(reply));
         return;
     }
     /* Where INFO is forbidden or disabled, the error is an INFO that says nothing. */

@@ -57,30 +57,32 @@ int64_t redis_field_number(struct slice lines, const char *name)
 enum redis_error redis_error_kind(const redisReply *reply)
 {
     static const struct {
-        struct slice code;
+        struct slice start;
         enum redis_error kind;
     } errors[] = {
-        {SLICE_INIT("MOVED"), REDIS_ERROR_MOVED},
-        {SLICE_INIT("ASK"), REDIS_ERROR_ASK},
-        {SLICE_INIT("NOSCRIPT"), REDIS_ERROR_NO_SCRIPT},
-        {SLICE_INIT("READONLY"), REDIS_ERROR_DEMOTED},
-        {SLICE_INIT("MASTERDOWN"), REDIS_ERROR_DEMOTED},
-        {SLICE_INIT("LOADING"), REDIS_ERROR_NOT_NOW},
-        {SLICE_INIT("BUSY"), REDIS_ERROR_NOT_NOW},
-        {SLICE_INIT("TRYAGAIN"), REDIS_ERROR_NOT_NOW},
-        {SLICE_INIT("CLUSTERDOWN"), REDIS_ERROR_NOT_NOW},
-        {SLICE_INIT("OOM"), REDIS_ERROR_NO_WRITES},
-        {SLICE_INIT("MISCONF"), REDIS_ERROR_NO_WRITES},
-        {SLICE_INIT("NOREPLICAS"), REDIS_ERROR_NO_WRITES},
-        {SLICE_INIT("NOAUTH"), REDIS_ERROR_STRANGER},
-        {SLICE_INIT("DENIED"), REDIS_ERROR_STRANGER},
-        {SLICE_INIT("NOPERM"), REDIS_ERROR_FORBIDDEN},
-        {SLICE_INIT("WRONGTYPE"), REDIS_ERROR_FORBIDDEN},
+        {SLICE_INIT("MOVED "), REDIS_ERROR_MOVED},
+        {SLICE_INIT("ASK "), REDIS_ERROR_ASK},
+        {SLICE_INIT("NOSCRIPT "), REDIS_ERROR_NO_SCRIPT},
+        {SLICE_INIT("UNSTAGED "), REDIS_ERROR_UNSTAGED},
+        {SLICE_INIT("CROSSSLOT "), REDIS_ERROR_CROSS_SLOT},
+        {SLICE_INIT("READONLY "), REDIS_ERROR_DEMOTED},
+        {SLICE_INIT("MASTERDOWN "), REDIS_ERROR_DEMOTED},
+        {SLICE_INIT("LOADING "), REDIS_ERROR_NOT_NOW},
+        {SLICE_INIT("BUSY "), REDIS_ERROR_NOT_NOW},
+        {SLICE_INIT("TRYAGAIN "), REDIS_ERROR_NOT_NOW},
+        {SLICE_INIT("CLUSTERDOWN "), REDIS_ERROR_NOT_NOW},
+        {SLICE_INIT("OOM "), REDIS_ERROR_NO_WRITES},
+        {SLICE_INIT("MISCONF "), REDIS_ERROR_NO_WRITES},
+        {SLICE_INIT("NOREPLICAS "), REDIS_ERROR_NO_WRITES},
+        {SLICE_INIT("NOAUTH "), REDIS_ERROR_STRANGER},
+        {SLICE_INIT("DENIED "), REDIS_ERROR_STRANGER},
+        {SLICE_INIT("ERR max number of clients"), REDIS_ERROR_STRANGER},
+        {SLICE_INIT("NOPERM "), REDIS_ERROR_FORBIDDEN},
+        {SLICE_INIT("WRONGTYPE "), REDIS_ERROR_FORBIDDEN},
     };
     struct slice text = redis_error_text(reply);
-    struct slice code = slice_cut(&text, ' ');
     for (size_t i = 0; i < COUNT_OF(errors); i++)
-        if (slice_equal(code, errors[i].code))
+        if (slice_starts_with(text, errors[i].start))
             return errors[i].kind;
     return REDIS_ERROR_UNCLEAR;
 }

@@ -24,6 +24,19 @@ static const struct slice sources[REDIS_SCRIPT_COUNT] = {
                    "  end\n"
                    "end\n"
                    "return left\n"),
+    [REDIS_SCRIPT_SWAP_STAGED] =
+        SLICE_INIT("#!lua flags=allow-oom\n"
+                   "local value, expected = redis.call('GET', KEYS[1]), ARGV[2]\n"
+                   "local outcome = redis.error_reply('UNSTAGED the value is missing')\n"
+                   "if value and string.sub(value, 1, #expected) ~= expected\n"
+                   "    or not value and ARGV[1] ~= 'a' then\n"
+                   "  outcome = {1, value}\n"
+                   "elseif redis.pcall('PEXPIRE', KEYS[2], ARGV[3]) == 1\n"
+                   "    and redis.pcall('RENAME', KEYS[2], KEYS[1]).ok then\n"
+                   "  return {}\n"
+                   "end\n"
+                   "redis.call('DEL', KEYS[2])\n"
+                   "return outcome\n"),
     [REDIS_SCRIPT_GET] =
         SLICE_INIT("#!lua flags=no-writes\n"
                    "return {redis.call('GET', KEYS[1]), redis.call('PTTL', KEYS[1])}\n"),

@@ -8,6 +8,9 @@ enum redis_script {
      * key the expected prefix, the value, and its lifetime, which is empty to delete. Returns
      * position (from 1) and current value of each key that it left alone. */
     REDIS_SCRIPT_SWAP,
+    /* The same for one key, and a value that waits under a second key. ARGV is the letter, the
+     * expected prefix and the lifetime. */
+    REDIS_SCRIPT_SWAP_STAGED,
     /* One key. Returns its value and remaining lifetime. */
     REDIS_SCRIPT_GET,
     /* ARGV is a cursor, a pattern, and the last byte wanted of a value. Returns the next cursor,

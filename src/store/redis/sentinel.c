@@ -9,7 +9,7 @@ enum {
      * second. */
     OPINION_MS = 2500,
     /* After a primary is found alone, time for every Sentinel to be asked why. */
-    INQUIRY_MS = 3 * REDIS_RETRY_MS,
+    INQUIRY_MS = REDIS_WATCH_MS + 50,
     /* How long a silent Sentinel's newer epoch outranks the others'. */
     MEMORY_MS = 30000,
     RUN_ID_SIZE = 40
@@ -76,6 +76,11 @@ static struct sentinel *find_by_id(struct redis_session *session, struct slice i
     return NULL;
 }
 
+static bool is_remembered(const struct opinion *opinion)
+{
+    return opinion->told_ms && clock_ms() - opinion->told_ms < MEMORY_MS;
+}
+
 static bool vouches_for(struct sentinel *sentinel, const struct redis_node *primary)
 {
     const struct opinion *opinion = &sentinel->opinion;
@@ -91,7 +96,7 @@ static void count_votes(struct redis_node *primary)
     int64_t votes = 0, majority = 1, until_ms = INT64_MAX;
     EACH_SENTINEL(sentinel, primary->session) {
         const struct opinion *opinion = &sentinel->opinion;
-        if (opinion->majority > majority)
+        if (is_remembered(opinion) && opinion->majority > majority)
             majority = opinion->majority;
         if (!vouches_for(sentinel, primary))
             continue;
@@ -108,8 +113,7 @@ static const struct opinion *find_newest(struct redis_session *session)
     const struct opinion *newest = NULL;
     EACH_SENTINEL(sentinel, session) {
         const struct opinion *opinion = &sentinel->opinion;
-        if (opinion->told_ms && clock_ms() - opinion->told_ms < MEMORY_MS &&
-            (!newest || opinion->epoch > newest->epoch))
+        if (is_remembered(opinion) && (!newest || opinion->epoch > newest->epoch))
             newest = opinion;
     }
     return newest;
@@ -236,8 +240,9 @@ static void on_probed(struct redis_node *node)
     if (!redis_primary_needs_confirmation(node) || !redis_map_has(&node->session->map, node))
         return;
     count_votes(node);
-    redis_node_hurry(node);
-    refresh(node->session);
+    redis_node_watch(node);
+    EACH_SENTINEL(sentinel, node->session)
+        redis_node_watch(&sentinel->node);
 }
 
 const struct redis_topology redis_sentinel = {start, NULL, on_probed, refresh};

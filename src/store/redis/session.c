@@ -33,12 +33,13 @@ static const char *explain_gap(struct redis_session *session)
 {
     if (session->unmapped.text[0])
         return session->unmapped.text;
+    const struct redis_node *worst = NULL;
     LIST_EACH(link, &session->nodes) {
-        struct redis_node *node = CONTAINER_OF(link, struct redis_node, in_session);
-        if (node->health != REDIS_HEALTHY)
-            return node->trouble.text;
+        const struct redis_node *node = CONTAINER_OF(link, struct redis_node, in_session);
+        if (node->health > (worst ? worst->health : REDIS_HEALTHY))
+            worst = node;
     }
-    return "no Redis primary is known for this key";
+    return worst ? worst->trouble.text : "no Redis primary is known for this key";
 }
 
 /* A call sits out a restart or a failover. But once an outage has outlasted the timeout, one more

@@ -11,7 +11,9 @@
 
 enum {
     /* How often anything that failed is tried again, while calls wait for it. */
-    REDIS_RETRY_MS = 100
+    REDIS_RETRY_MS = 100,
+    /* How often a primary is checked on while no WAIT protects its writes. */
+    REDIS_WATCH_MS = 250
 };
 
 /* Shared by all threads, and constant but for the flags. */
@@ -48,6 +50,8 @@ struct redis_session {
     struct list nodes;
     struct redis_map map;
     struct error unmapped; /* why the map has gaps, if the topology knows */
+    /* A command may then name only one key. Some hosted servers hide a cluster behind a proxy. */
+    bool is_sharded;
 
     struct list calls;    /* all that are unfinished, oldest first */
     struct list unrouted; /* until the end of this loop turn */

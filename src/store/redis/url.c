@@ -24,7 +24,7 @@ static const struct scheme {
 static const struct scheme *find_scheme(struct slice name)
 {
     for (size_t i = 0; i < COUNT_OF(schemes); i++)
-        if (slice_equal_nocase(name, schemes[i].name))
+        if (slice_equal(name, schemes[i].name))
             return &schemes[i];
     return NULL;
 }

@@ -1,0 +1,152 @@
+#include "store/redis/command.h"
+
+#include "base/random.h"
+#include "store/redis/outcome.h"
+#include "store/redis/scan.h"
+
+enum {
+    GROUP_BYTES = 256 * 1024,
+    STAGED_SIZE = 8 * 1024
+};
+
+static void add_key(struct redis_node *node, const struct store_op *op)
+{
+    redis_link_add(&node->link, redis_session_key(node->session, &op->id));
+}
+
+static void add_lifetime(struct redis_node *node, const struct store_op *op)
+{
+    redis_link_add_number(&node->link, op->ttl_ms > 0 ? op->ttl_ms : 1);
+}
+
+static void send_insert(struct redis_node *node, struct redis_call *call)
+{
+    struct redis_link *link = &node->link;
+    redis_link_begin(link, &call->awaited, 7);
+    redis_link_add(link, SLICE("SET"));
+    add_key(node, call->op);
+    redis_link_add(link, call->op->value);
+    redis_link_add(link, SLICE("NX"));
+    redis_link_add(link, SLICE("GET"));
+    redis_link_add(link, SLICE("PX"));
+    add_lifetime(node, call->op);
+}
+
+static void send_get(struct redis_node *node, struct redis_call *call)
+{
+    redis_script_begin(&node->link, &call->awaited, &node->scripts, REDIS_SCRIPT_GET, 1, 0);
+    add_key(node, call->op);
+}
+
+static struct slice letter_for(const struct store_op *op)
+{
+    return op->verb == STORE_SWAP && op->or_absent ? SLICE("a") : SLICE("-");
+}
+
+static bool is_worth_staging(const struct redis_call *call)
+{
+    return call->op->verb == STORE_SWAP && call->op->value.size >= STAGED_SIZE &&
+           !call->staging_failed && !call->session->is_sharded;
+}
+
+/* Lua copies and hashes every argument, which triples the cost of a large value. So that goes under
+ * a random, short-lived key, which the script renames. */
+static void send_staged(struct redis_node *node, struct redis_call *call)
+{
+    struct store_id random;
+    random_fill(random.bytes, sizeof random.bytes);
+    struct buffer stage = {0};
+    buffer_add(&stage, redis_session_key(node->session, &random));
+    buffer_add(&stage, SLICE(".staged"));
+
+    struct redis_link *link = &node->link;
+    redis_link_begin(link, NULL, 5);
+    redis_link_add(link, SLICE("SET"));
+    redis_link_add(link, buffer_slice(&stage));
+    redis_link_add(link, call->op->value);
+    redis_link_add(link, SLICE("PX"));
+    redis_link_add_number(link, node->session->store->timeout_ms);
+
+    redis_script_begin(link, &call->awaited, &node->scripts, REDIS_SCRIPT_SWAP_STAGED, 2, 3);
+    add_key(node, call->op);
+    redis_link_add(link, buffer_slice(&stage));
+    redis_link_add(link, letter_for(call->op));
+    redis_link_add(link, call->op->expected);
+    add_lifetime(node, call->op);
+    buffer_free(&stage);
+}
+
+void redis_command_send_group(struct redis_node *node, struct redis_group *group)
+{
+    size_t count = group->count;
+    if (!count)
+        return;
+    group->count = group->bytes = 0;
+
+    struct redis_link *link = &node->link;
+    struct redis_call *leader = group->calls[0];
+    redis_script_begin(link, &leader->awaited, &node->scripts, REDIS_SCRIPT_SWAP, count,
+                       1 + 3 * count);
+    char letters[REDIS_GROUP_SIZE];
+    for (size_t i = 0; i < count; i++) {
+        const struct store_op *op = group->calls[i]->op;
+        letters[i] = letter_for(op).data[0];
+        add_key(node, op);
+        if (i)
+            redis_call_queue(group->calls[i], &leader->companions);
+    }
+    redis_link_add(link, (struct slice){letters, count});
+    for (size_t i = 0; i < count; i++) {
+        const struct store_op *op = group->calls[i]->op;
+        redis_link_add(link, op->expected);
+        if (op->verb == STORE_SWAP) {
+            redis_link_add(link, op->value);
+            add_lifetime(node, op);
+        } else {
+            redis_link_add(link, SLICE(""));
+            redis_link_add(link, SLICE(""));
+        }
+    }
+}
+
+static bool group_has(const struct redis_group *group, const struct store_id *id)
+{
+    for (size_t i = 0; i < group->count; i++)
+        if (memcmp(&group->calls[i]->op->id, id, sizeof *id) == 0)
+            return true;
+    return false;
+}
+
+static void add_to_group(struct redis_node *node, struct redis_group *group,
+                         struct redis_call *call)
+{
+    /* The script reads all its keys first, so it would miss its own change to one. */
+    if (group_has(group, &call->op->id))
+        redis_command_send_group(node, group);
+    group->calls[group->count++] = call;
+    group->bytes += call->op->value.size;
+    if (group->count == REDIS_GROUP_SIZE || group->bytes >= GROUP_BYTES ||
+        node->session->is_sharded)
+        redis_command_send_group(node, group);
+}
+
+void redis_command_send(struct redis_node *node, struct redis_group *group, struct redis_call *call)
+{
+    enum store_verb verb = call->op->verb;
+    if (call->redirect && call->asking)
+        redis_link_ask(&node->link, NULL, "ASKING");
+    call->redirect = NULL;
+    call->stage = REDIS_SENT;
+    call->awaited.on_reply = redis_outcome_on_reply;
+
+    if (is_worth_staging(call))
+        send_staged(node, call);
+    else if (verb == STORE_SWAP || verb == STORE_DELETE)
+        add_to_group(node, group, call);
+    else if (verb == STORE_SCAN)
+        redis_scan_send(node, call);
+    else if (redis_call_writes(call))
+        send_insert(node, call);
+    else
+        send_get(node, call);
+}
