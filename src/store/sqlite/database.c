@@ -11,7 +11,7 @@
 enum {
     APPLICATION_ID = 0x6964656d, /* "idem" */
     SCHEMA_VERSION = 1,
-    CHECKPOINT_PAGES = 2000,
+    LONGEST_LOG = 8 << 20,
     DISK_RESERVE = 64 << 20
 };
 
@@ -118,8 +118,22 @@ static int on_commit(void *argument, sqlite3 *connection, const char *name, int 
 {
     (void)connection, (void)name;
     struct database *database = argument;
-    database->log_pages = log_pages;
+    int64_t size = log_pages * database->page_size;
+    /* What is in the log will need room in the file too. */
+    database->wants_checkpoint =
+        size >= LONGEST_LOG || (database->disk_reserve && size >= database->disk_reserve / 4);
     return SQLITE_OK;
+}
+
+/* New records stop short of the disk's end, because recording the results of admitted ones and
+ * removing expired ones take space too. */
+static int64_t reserve_for(const char *path)
+{
+    struct statvfs disk;
+    if (!path || statvfs(path, &disk) != 0)
+        return 0;
+    int64_t quarter = (int64_t)(disk.f_blocks * disk.f_frsize / 4);
+    return quarter < DISK_RESERVE ? quarter : DISK_RESERVE;
 }
 
 static bool set_up(struct database *database, struct error *error)
@@ -146,6 +160,7 @@ static bool set_up(struct database *database, struct error *error)
                                NULL) != SQLITE_OK)
             return explain(database, error);
     database->page_size = ask(database, "PRAGMA page_size");
+    database->disk_reserve = reserve_for(database->path);
     /* Takes the place of automatic checkpoints, which would hold up a commit's replies. */
     sqlite3_wal_hook(database->connection, on_commit, database);
     return true;
@@ -188,16 +203,12 @@ static int64_t bytes_in(struct database *database, enum statement page_count)
     return read_number(database->statements[page_count]) * database->page_size;
 }
 
-/* New records stop short of the disk's end, because recording the results of admitted ones and
- * removing expired ones take space too. Near it, only what the file has free is left. */
 static int64_t room_on_disk(struct database *database)
 {
     struct statvfs disk;
-    if (!database->path || statvfs(database->path, &disk) != 0 || !disk.f_blocks)
+    if (!database->disk_reserve || statvfs(database->path, &disk) != 0)
         return INT64_MAX;
-    int64_t quarter = (int64_t)(disk.f_blocks * disk.f_frsize / 4);
-    int64_t spare = (int64_t)(disk.f_bavail * disk.f_frsize) -
-                    (quarter < DISK_RESERVE ? quarter : DISK_RESERVE);
+    int64_t spare = (int64_t)(disk.f_bavail * disk.f_frsize) - database->disk_reserve;
     return (spare > 0 ? spare : 0) + bytes_in(database, SQL_FREE_PAGES);
 }
 
@@ -213,9 +224,9 @@ struct room database_room(struct database *database)
 
 void database_checkpoint(struct database *database)
 {
-    if (database->log_pages < CHECKPOINT_PAGES)
+    if (!database->wants_checkpoint)
         return;
     /* One that fails loses nothing, and the next commit asks for another. */
-    database->log_pages = 0;
+    database->wants_checkpoint = false;
     sqlite3_wal_checkpoint(database->connection, NULL);
 }

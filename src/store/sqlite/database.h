@@ -27,7 +27,10 @@ struct database {
     char *path; /* NULL in memory */
     int64_t max_size;
     int64_t page_size;
-    int log_pages; /* written since the last checkpoint */
+    int64_t disk_reserve; /* that new records leave free; 0 if there is no disk to measure */
+    bool wants_checkpoint;
+    bool used; /* since the last sweep */
+    bool holds_cache;
     int64_t next_sweep_ms;
 };
 
@@ -49,5 +52,5 @@ struct room {
 
 struct room database_room(struct database *database);
 
-/* Moves the write-ahead log into the file, if it has grown long. */
+/* Moves the write-ahead log into the file, if that is wanted. */
 void database_checkpoint(struct database *database);

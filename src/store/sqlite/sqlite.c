@@ -4,6 +4,8 @@
 #include "store/sqlite/transaction.h"
 #include "store/threaded.h"
 
+#include <malloc.h>
+
 enum {
     MAX_BATCH = 256,
     SWEEP_INTERVAL_MS = 1000,
@@ -12,9 +14,21 @@ enum {
     SMALLEST_MAX_SIZE = 32 << 10
 };
 
-static void run(void *database, struct list *calls)
+static void run(void *context, struct list *calls)
 {
+    struct database *database = context;
+    database->used = database->holds_cache = true;
     transaction_run(database, calls);
+}
+
+static void release_cache_if_idle(struct database *database)
+{
+    if (database->holds_cache && !database->used) {
+        sqlite3_db_release_memory(database->connection);
+        malloc_trim(0);
+        database->holds_cache = false;
+    }
+    database->used = false;
 }
 
 static int64_t tidy(void *context)
@@ -23,6 +37,10 @@ static int64_t tidy(void *context)
     if (clock_ms() >= database->next_sweep_ms) {
         bool more = transaction_sweep(database);
         database->next_sweep_ms = clock_ms() + (more ? BACKLOG_INTERVAL_MS : SWEEP_INTERVAL_MS);
+        if (more)
+            database->holds_cache = true;
+        else
+            release_cache_if_idle(database);
     }
     database_checkpoint(database);
     int64_t rest_ms = database->next_sweep_ms - clock_ms();

@@ -227,6 +227,8 @@ void transaction_run(struct database *database, struct list *calls)
         return;
 
     roll_back(database);
+    /* After a checkpoint the log starts over, in space that it already has. */
+    database->wants_checkpoint |= code == SQLITE_FULL;
     transaction.refusal = sqlite3_errstr(code);
     /* A full disk stops the log short of its commit record; a failed sync may not have. */
     salvage(&transaction, calls, committing && code != SQLITE_FULL);
