@@ -1,0 +1,209 @@
+#include "claims/claims.h"
+
+#include "base/budget.h"
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/metrics.h"
+#include "base/text.h"
+#include "claims/watch.h"
+
+struct claims {
+    struct loop *loop;
+    struct store_session *session;
+    struct watches watches;
+    struct list all;
+    struct task *drained;
+    bool draining, closing;
+};
+
+struct claim {
+    struct claims *claims;
+    struct list link;
+    struct tenure tenure;
+    struct store_op op;
+    bool op_under_way;
+    struct timer timer; /* until the next operation */
+
+    struct watcher watcher;
+    int64_t wait_until_ms;
+
+    bool is_pending; /* its settlement failed, and it lives on without its request */
+    struct share share;
+    void (*on_news)(void *owner, const struct tenure_step *step);
+    void *owner;
+};
+
+static void set_pending(struct claim *claim, bool pending)
+{
+    const struct tenure *tenure = &claim->tenure;
+    if (pending != claim->is_pending)
+        metric_add(METRIC_PENDING_WRITES, pending ? 1 : -1);
+    claim->is_pending = pending;
+    bool is_orphan = pending || tenure->phase == TENURE_SWEEPING;
+    budget_set(&claim->share,
+               is_orphan ? sizeof *claim + tenure->running.capacity + tenure->settled.capacity : 0);
+}
+
+static void claim_free(struct claim *claim)
+{
+    struct claims *claims = claim->claims;
+    claim->tenure.phase = TENURE_OVER;
+    set_pending(claim, false);
+    watcher_cancel(&claim->watcher);
+    timer_stop(&claim->timer);
+    list_remove(&claim->link);
+    tenure_free(&claim->tenure);
+    free(claim);
+    if (claims->drained && list_empty(&claims->all))
+        loop_defer(claims->loop, claims->drained);
+}
+
+static void submit(struct claim *claim)
+{
+    timer_clear(&claim->timer);
+    watcher_cancel(&claim->watcher);
+    tenure_next(&claim->tenure, clock_ms(), &claim->op);
+    claim->op_under_way = true;
+    store_submit(claim->claims->session, &claim->op);
+}
+
+static void on_timer(struct timer *timer)
+{
+    submit(CONTAINER_OF(timer, struct claim, timer));
+}
+
+static void on_watched_change(struct watcher *watcher)
+{
+    submit(CONTAINER_OF(watcher, struct claim, watcher));
+}
+
+static bool starts_waiting(struct claim *claim, const struct tenure_step *step)
+{
+    if (step->news != TENURE_LOST || step->verdict != VERDICT_IN_PROGRESS ||
+        claim->tenure.phase != TENURE_OVER)
+        return false;
+    int64_t left_ms = claim->wait_until_ms - clock_ms();
+    if (left_ms <= 0)
+        return false;
+    tenure_claim_again(&claim->tenure);
+    watcher_start(&claim->watcher, &claim->claims->watches, &claim->tenure.identity.id);
+    timer_set(&claim->timer, left_ms);
+    return true;
+}
+
+static void log_key(enum log_level level, const struct claim *claim, const char *what)
+{
+    char hex[2 * STORE_ID_SIZE];
+    struct slice id = text_hex(claim->tenure.identity.id.bytes, STORE_ID_SIZE, hex);
+    log_at(level, "key %.*s %s", SLICE_ARGS(id), what);
+}
+
+static void on_reply(struct store_op *op, const struct store_reply *reply)
+{
+    struct claim *claim = CONTAINER_OF(op, struct claim, op);
+    struct tenure *tenure = &claim->tenure;
+    if (claim->claims->closing)
+        return;
+
+    struct tenure_step step;
+    bool was_sweeping = tenure->phase == TENURE_SWEEPING;
+    tenure_on_reply(tenure, reply, clock_ms(), &step);
+    if (claim->is_pending && tenure->phase == TENURE_OVER && reply->failure)
+        log_key(LOG_LEVEL_ERROR, claim, "could not be settled before its time ran out");
+    if (starts_waiting(claim, &step)) {
+        claim->op_under_way = false;
+        return;
+    }
+    /* Still marked as under way, so that settling from in here waits for the lines below. */
+    if (step.news != TENURE_NO_NEWS)
+        claim->on_news(claim->owner, &step);
+    claim->op_under_way = false;
+
+    bool only_sweeping = was_sweeping || tenure->phase == TENURE_SWEEPING;
+    if (tenure->phase == TENURE_OVER || (only_sweeping && claim->claims->draining)) {
+        claim_free(claim);
+        return;
+    }
+    bool is_settling = tenure->phase == TENURE_SETTLING;
+    set_pending(claim, is_settling && tenure->settlement_told);
+    if (!step.delay_ms || (is_settling && !tenure->settlement_told))
+        submit(claim);
+    else
+        timer_set(&claim->timer, step.delay_ms);
+}
+
+struct claim *claim_start(struct claims *claims, const struct claim_request *request)
+{
+    struct claim *claim = memory_alloc(sizeof *claim);
+    *claim = (struct claim){.claims = claims,
+                            .op.on_done = on_reply,
+                            .watcher.on_change = on_watched_change,
+                            .wait_until_ms = clock_ms() + request->policy->wait_ms,
+                            .on_news = request->on_news,
+                            .owner = request->owner};
+    tenure_init(&claim->tenure, request->identity, request->policy, request->summary);
+    timer_init(&claim->timer, claims->loop, on_timer);
+    list_append(&claims->all, &claim->link);
+    submit(claim);
+    return claim;
+}
+
+void claim_settle(struct claim *claim, enum settlement settlement, struct buffer *done)
+{
+    if (settlement == SETTLEMENT_UNKNOWN)
+        metric_add(METRIC_UNKNOWN_KEYS, 1);
+    tenure_settle(&claim->tenure, settlement, done, clock_ms());
+    if (!claim->op_under_way)
+        submit(claim);
+}
+
+struct claims *claims_new(struct loop *loop, struct store *store)
+{
+    struct claims *claims = memory_zeroed(sizeof *claims);
+    claims->loop = loop;
+    claims->session = store_session_new(store, loop);
+    watches_init(&claims->watches, loop, claims->session);
+    list_init(&claims->all);
+    return claims;
+}
+
+void claims_drain(struct claims *claims, struct task *drained)
+{
+    claims->draining = true;
+    claims->drained = drained;
+    /* Sweeping could go on for a quarter of an hour; each such claim gets one last try. */
+    LIST_EACH(link, &claims->all) {
+        struct claim *claim = CONTAINER_OF(link, struct claim, link);
+        if (claim->tenure.phase == TENURE_SWEEPING && !claim->op_under_way)
+            submit(claim);
+    }
+    if (list_empty(&claims->all))
+        loop_defer(claims->loop, drained);
+}
+
+static bool is_unsettled(const struct claim *claim)
+{
+    enum tenure_phase phase = claim->tenure.phase;
+    return phase == TENURE_HOLDING || phase == TENURE_SETTLING ||
+           (phase == TENURE_CLAIMING && claim->op_under_way);
+}
+
+size_t claims_free(struct claims *claims)
+{
+    size_t unsettled = 0;
+    claims->closing = true;
+    claims->drained = NULL;
+    watches_stop(&claims->watches);
+    store_session_free(claims->session);
+
+    for (struct list *link; (link = list_shift(&claims->all));) {
+        struct claim *claim = CONTAINER_OF(link, struct claim, link);
+        if (is_unsettled(claim)) {
+            log_key(LOG_LEVEL_ERROR, claim, "is left unsettled, and may turn unknown");
+            unsettled++;
+        }
+        claim_free(claim);
+    }
+    free(claims);
+    return unsettled;
+}

@@ -1,0 +1,33 @@
+/* One worker's dealings with the store: claims, lease renewals, and the writes that are retried
+ * after their request has gone. The rules are engine/tenure.h's; this adds time and I/O. */
+#pragma once
+
+#include "engine/tenure.h"
+
+struct claims;
+struct claim;
+
+struct claims *claims_new(struct loop *loop, struct store *store);
+
+/* Defers `drained` once no claim is left. Call it when no more will start. */
+void claims_drain(struct claims *claims, struct task *drained);
+
+/* No request hears anything more. Logs each key that is left unsettled; returns their number. */
+size_t claims_free(struct claims *claims);
+
+struct claim_request {
+    const struct identity *identity;
+    const struct policy *policy;
+    const struct record *summary; /* see tenure_init() */
+    /* Never comes inline. `step` is borrowed for the call. After any news but TENURE_WON, the
+     * handle is gone. */
+    void (*on_news)(void *owner, const struct tenure_step *step);
+    void *owner;
+};
+
+/* A duplicate of a running request is held for the policy's `wait` before it hears so. */
+struct claim *claim_start(struct claims *claims, const struct claim_request *request);
+
+/* After TENURE_WON. For SETTLEMENT_KEEP it takes over `done`, whose bytes stay where they are
+ * until the next `on_news` has returned. */
+void claim_settle(struct claim *claim, enum settlement settlement, struct buffer *done);

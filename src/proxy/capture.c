@@ -1,0 +1,213 @@
+/* A first run: forward the request, take in the answer, settle the key, and only then let the
+ * client see the answer's end. */
+#include "proxy/exchange.h"
+
+static void encode_record(struct exchange *exchange, enum record_state state)
+{
+    struct capture *capture = &exchange->capture;
+    const struct response *response = &capture->response;
+    struct buffer lines = {0};
+    for (size_t i = 0; i < response->headers.count; i++)
+        if (decide_stores_header(exchange->policy, &response->headers.lines[i]))
+            record_add_header_line(&lines, &response->headers.lines[i]);
+
+    struct record *record = &exchange->summary;
+    record->state = state;
+    record->status = response->status;
+    record->reason = response->reason;
+    record->header_lines = buffer_slice(&lines);
+    record_encode(record, &capture->record);
+    capture->body_offset = capture->record.size;
+    buffer_free(&lines);
+}
+
+static struct slice body_so_far(const struct capture *capture)
+{
+    return slice_after(buffer_slice(&capture->record), capture->body_offset);
+}
+
+static void settle(struct exchange *exchange, enum attempt_end end)
+{
+    struct capture *capture = &exchange->capture;
+    attempt_cancel(&exchange->attempt);
+    timer_stop(&exchange->timer);
+    buffer_free(&exchange->body);
+    budget_set(&exchange->body_share, 0);
+
+    capture->is_settling = true;
+    capture->end = end;
+    capture->body = body_so_far(capture);
+    if (end != ATTEMPT_ANSWERED)
+        capture->settlement = end == ATTEMPT_BROKEN ? SETTLEMENT_UNKNOWN : SETTLEMENT_RELEASE;
+    claim_settle(exchange->claim, capture->settlement, &capture->record);
+}
+
+static void on_too_late(struct timer *timer)
+{
+    struct exchange *exchange = CONTAINER_OF(timer, struct exchange, timer);
+    exchange_note_cause(exchange, "the answer had not ended at late_timeout");
+    settle(exchange, ATTEMPT_BROKEN);
+}
+
+static void listen_on_for_a_while(struct exchange *exchange)
+{
+    const struct config *config = exchange->generation->config;
+    if (!timer_running(&exchange->timer))
+        exchange_set_timer(exchange, config->upstreams[exchange->route->upstream].late_timeout_ms,
+                           on_too_late);
+    attempt_resume(&exchange->attempt);
+}
+
+static enum outcome outcome_of(enum settlement settlement)
+{
+    return settlement == SETTLEMENT_KEEP      ? OUTCOME_CREATED
+           : settlement == SETTLEMENT_RELEASE ? OUTCOME_RELEASED
+                                              : OUTCOME_UNKNOWN;
+}
+
+static void start_streaming(struct exchange *exchange)
+{
+    struct capture *capture = &exchange->capture;
+    capture->streaming = true;
+    exchange->outcome = outcome_of(capture->settlement);
+    /* A copy, so that the proxy's own lines stay out of what may yet be recorded. */
+    struct response response = capture->response;
+    response.headers = headers_copy(&response.headers, &exchange->arena);
+    reply_start(exchange, &response);
+    reply_relay(exchange, body_so_far(capture));
+    if (!exchange->client)
+        listen_on_for_a_while(exchange);
+}
+
+static void give_up_storing(struct exchange *exchange)
+{
+    struct capture *capture = &exchange->capture;
+    if (!capture->streaming)
+        start_streaming(exchange);
+    capture->too_large = true;
+    buffer_free(&capture->record);
+    budget_set(&exchange->answer_share, 0);
+    encode_record(exchange, RECORD_DONE_NOT_STORED);
+}
+
+static bool is_live_stream(const struct response *response)
+{
+    struct slice type = headers_media_type(&response->headers);
+    return slice_equal_nocase(type, SLICE("text/event-stream")) ||
+           slice_equal_nocase(type, SLICE("application/x-ndjson"));
+}
+
+static void on_answer_head(void *owner, struct response *response)
+{
+    struct exchange *exchange = owner;
+    struct capture *capture = &exchange->capture;
+    capture->settlement = decide_answer(exchange->policy, response);
+    capture->response = *response;
+    capture->response.reason = arena_copy(&exchange->arena, response->reason);
+    capture->response.headers = headers_copy(&response->headers, &exchange->arena);
+    encode_record(exchange, RECORD_DONE);
+
+    /* Without a body, the head is the whole answer and must wait for the record. */
+    if (exchange->attempt.framing.complete)
+        return;
+    if (response->length > exchange->policy->max_stored_response) {
+        give_up_storing(exchange);
+        return;
+    }
+    if (response->length > 0)
+        buffer_presize(&capture->record, capture->body_offset + (size_t)response->length);
+    if (is_live_stream(response))
+        start_streaming(exchange);
+}
+
+static void on_answer_piece(void *owner, struct slice piece)
+{
+    struct exchange *exchange = owner;
+    struct capture *capture = &exchange->capture;
+    capture->body_size += (int64_t)piece.size;
+    if (!capture->too_large && capture->body_size > exchange->policy->max_stored_response)
+        give_up_storing(exchange);
+    if (!capture->too_large) {
+        buffer_add(&capture->record, piece);
+        budget_set(&exchange->answer_share, capture->record.size);
+    }
+    if (!capture->streaming)
+        return;
+    if (capture->body_size == capture->response.length)
+        capture->last_byte = piece.data[--piece.size];
+    reply_relay(exchange, piece);
+}
+
+static void on_silence(void *owner)
+{
+    struct exchange *exchange = owner;
+    if (exchange->client) {
+        exchange_note_cause(exchange, "the upstream was silent for its timeout");
+        exchange->outcome = OUTCOME_UNKNOWN;
+        if (exchange->capture.streaming)
+            reply_abort(exchange);
+        else
+            refusal_send(exchange, REFUSAL_TIMEOUT);
+        report_exchange(exchange);
+    }
+    listen_on_for_a_while(exchange);
+}
+
+static void on_answer_end(void *exchange, enum attempt_end end, const char *why)
+{
+    exchange_note_cause(exchange, why);
+    settle(exchange, end);
+}
+
+void capture_begin(struct exchange *exchange)
+{
+    static const struct attempt_events events = {.on_interim = reply_interim,
+                                                 .on_head = on_answer_head,
+                                                 .on_body = on_answer_piece,
+                                                 .on_silence = on_silence,
+                                                 .on_end = on_answer_end};
+    exchange->outcome = OUTCOME_UNKNOWN; /* should the daemon stop first */
+    forward_request(exchange, &events,
+                    &(struct attempt_plan){.body = buffer_slice(&exchange->body)});
+}
+
+void capture_on_client_gone(struct exchange *exchange)
+{
+    if (exchange->capture.streaming && !exchange->capture.is_settling)
+        listen_on_for_a_while(exchange);
+}
+
+static void deliver_answer(struct exchange *exchange, enum tenure_news news)
+{
+    struct capture *capture = &exchange->capture;
+    exchange->outcome = outcome_of(capture->settlement);
+    if (news == TENURE_SUPERSEDED)
+        exchange->outcome = OUTCOME_STALE;
+    else if (news == TENURE_SETTLEMENT_DELAYED && capture->settlement != SETTLEMENT_UNKNOWN)
+        exchange->outcome = OUTCOME_COMPLETE_ERROR;
+
+    if (!capture->streaming) {
+        reply_whole(exchange, &capture->response, capture->body);
+        return;
+    }
+    if (capture->response.length != LENGTH_UNKNOWN)
+        reply_relay(exchange, (struct slice){&capture->last_byte, 1});
+    reply_end(exchange);
+}
+
+void capture_on_settled(struct exchange *exchange, enum tenure_news news)
+{
+    struct capture *capture = &exchange->capture;
+    if (capture->end == ATTEMPT_ANSWERED) {
+        deliver_answer(exchange, news);
+    } else if (capture->end != ATTEMPT_BROKEN) {
+        refusal_send(exchange,
+                     capture->end == ATTEMPT_NO_ROOM ? REFUSAL_NO_CONNECTION : REFUSAL_UNREACHABLE);
+    } else {
+        if (capture->streaming)
+            reply_abort(exchange);
+        refusal_send(exchange, REFUSAL_CUT_OFF);
+    }
+    report_settlement(exchange);
+    exchange_end(exchange);
+}

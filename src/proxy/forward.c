@@ -1,0 +1,153 @@
+/* The head that the upstream gets. */
+#include "proxy/exchange.h"
+
+#include <stdatomic.h>
+
+static const struct upstream_settings *upstream_of(const struct exchange *exchange)
+{
+    return &exchange->generation->config->upstreams[exchange->route->upstream];
+}
+
+static bool is_forwarding_header(enum header_kind kind)
+{
+    return kind == HEADER_FORWARDED ||
+           (kind >= HEADER_X_FORWARDED_FOR && kind <= HEADER_X_FORWARDED_OTHER);
+}
+
+static void warn_once_of_replacing(const struct request *request)
+{
+    static atomic_bool warned;
+    if (!warned && !atomic_exchange(&warned, true))
+        log_warn("replaced the X-Forwarded-* or Forwarded headers from %s; if that is a proxy of "
+                 "yours, add it to trusted_proxies",
+                 request->peer.address);
+}
+
+static void write_host(struct buffer *out, const struct exchange *exchange)
+{
+    const struct upstream_settings *upstream = upstream_of(exchange);
+    const struct endpoint *first = &upstream->endpoints.items[0];
+    if (upstream->host_header)
+        header_write(out, SLICE("Host"), slice_of(upstream->host_header));
+    else if (exchange->request.authority.size)
+        header_write(out, SLICE("Host"), exchange->request.authority);
+    else if (first->is_unix)
+        header_write(out, SLICE("Host"), SLICE("localhost"));
+    else
+        buffer_printf(out, "Host: %s\r\n", endpoint_format(first).text);
+}
+
+static void write_client_lines(struct buffer *out, const struct request *request, bool trusted)
+{
+    for (size_t i = 0; i < request->headers.count; i++) {
+        const struct header *line = &request->headers.lines[i];
+        enum header_kind kind = line->kind;
+        if (is_forwarding_header(kind) && !trusted)
+            warn_once_of_replacing(request);
+        else if (header_is_forwarded(line) && kind != HEADER_HOST && kind != HEADER_X_REQUEST_ID &&
+                 kind != HEADER_X_FORWARDED_FOR && kind != HEADER_IDEMPOTENCY_RECORD)
+            header_write(out, line->name, line->value);
+    }
+}
+
+static void write_forwarded_for(struct buffer *out, const struct request *request, bool trusted)
+{
+    buffer_add(out, SLICE("X-Forwarded-For: "));
+    for (size_t i = 0; trusted && i < request->headers.count; i++) {
+        const struct header *line = &request->headers.lines[i];
+        if (line->kind == HEADER_X_FORWARDED_FOR && line->value.size) {
+            buffer_add(out, line->value);
+            buffer_add(out, SLICE(", "));
+        }
+    }
+    buffer_add(out, slice_of(request->peer.address));
+    buffer_add(out, SLICE("\r\n"));
+}
+
+/* Only for a request that came with one, since the X-Forwarded lines say the same. */
+static void write_forwarded(struct buffer *out, const struct request *request)
+{
+    const struct peer *peer = &request->peer;
+    if (strchr(peer->address, ':'))
+        buffer_printf(out, "Forwarded: for=\"[%s]\"", peer->address);
+    else
+        buffer_printf(out, "Forwarded: for=%s",
+                      strchr(peer->address, '.') ? peer->address : "unknown");
+    if (request->authority.size)
+        buffer_printf(out, ";host=\"%.*s\"", SLICE_ARGS(request->authority));
+    buffer_printf(out, ";proto=%s\r\n", peer->tls ? "https" : "http");
+}
+
+static void write_forwarding_lines(struct buffer *out, const struct request *request, bool trusted)
+{
+    const struct headers *given = &request->headers;
+    write_forwarded_for(out, request, trusted);
+    if (!trusted || !headers_find(given, HEADER_X_FORWARDED_PROTO))
+        header_write(out, SLICE("X-Forwarded-Proto"),
+                     request->peer.tls ? SLICE("https") : SLICE("http"));
+    if (request->authority.size && (!trusted || !headers_find(given, HEADER_X_FORWARDED_HOST)))
+        header_write(out, SLICE("X-Forwarded-Host"), request->authority);
+    if (headers_find(given, HEADER_FORWARDED))
+        write_forwarded(out, request);
+}
+
+/* Never HTTP/2, which Java's client offers unasked: its retries would pass the guard unseen. */
+static bool write_upgrade(struct buffer *out, struct slice offered)
+{
+    bool any = false;
+    for (struct slice protocol; slice_next_item(&offered, &protocol);) {
+        if (slice_matches(protocol, SLICE("h2*")) || slice_matches(protocol, SLICE("http/*")))
+            continue;
+        buffer_add(out, any ? SLICE(", ") : SLICE("Connection: Upgrade\r\nUpgrade: "));
+        buffer_add(out, protocol);
+        any = true;
+    }
+    if (any)
+        buffer_add(out, SLICE("\r\n"));
+    return any;
+}
+
+static void write_framing(struct buffer *out, const struct exchange *exchange,
+                          struct attempt_plan *plan)
+{
+    const struct request *request = &exchange->request;
+    plan->chunked = plan->streams_body && request->length == LENGTH_UNKNOWN;
+    if (plan->chunked) {
+        header_write(out, SLICE("Transfer-Encoding"), SLICE("chunked"));
+    } else if (request->has_framing || exchange->has_identity) {
+        char digits[TEXT_NUMBER_SIZE];
+        uint64_t length = plan->streams_body ? (uint64_t)request->length : plan->body.size;
+        header_write(out, SLICE("Content-Length"), text_number(length, digits));
+    }
+    if (plan->offers_upgrade)
+        plan->offers_upgrade = write_upgrade(out, request->upgrade);
+    if (!plan->offers_upgrade && !upstream_of(exchange)->idle_timeout_ms)
+        header_write(out, SLICE("Connection"), SLICE("close"));
+}
+
+void forward_request(struct exchange *exchange, const struct attempt_events *events,
+                     struct attempt_plan *plan)
+{
+    const struct request *request = &exchange->request;
+    struct attempt *attempt = &exchange->attempt;
+    struct buffer *out = &attempt->head;
+    bool trusted = cidrs_contain(&exchange->generation->config->trusted_proxies, &request->peer.ip);
+
+    buffer_add(out, request->method);
+    buffer_add_byte(out, ' ');
+    buffer_add(out, request->target);
+    buffer_add(out, SLICE(" HTTP/1.1\r\n"));
+    write_host(out, exchange);
+    write_client_lines(out, request, trusted);
+    write_forwarding_lines(out, request, trusted);
+    header_write(out, SLICE("X-Request-Id"), exchange->request_id);
+    write_framing(out, exchange, plan);
+    buffer_add(out, SLICE("\r\n"));
+
+    plan->is_head = slice_equal(request->method, SLICE("HEAD"));
+    plan->timeout_ms = exchange->route->timeout_ms;
+    attempt->events = events;
+    attempt->owner = exchange;
+    attempt_start(attempt, exchange->proxy->loop,
+                  exchange->generation->pools[exchange->route->upstream], plan);
+}

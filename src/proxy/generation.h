@@ -1,0 +1,17 @@
+/* A configuration with one worker's state for it. Each request keeps the one it began with. */
+#pragma once
+
+#include "config/config.h"
+#include "engine/outcome.h"
+#include "upstream/pool.h"
+
+struct generation {
+    size_t references; /* all on the worker's thread */
+    struct config *config;
+    struct pool **pools;    /* by upstream */
+    struct tally **tallies; /* by route */
+};
+
+struct generation *generation_new(struct loop *loop, struct config *config);
+struct generation *generation_retain(struct generation *generation);
+void generation_release(struct generation *generation);

@@ -1,0 +1,196 @@
+/* A guarded request up to the store's verdict: collect its body, identify it, claim its key. */
+#include "proxy/exchange.h"
+
+#include "base/clock.h"
+
+enum {
+    SMALLEST_SHARE = 1024,
+    /* A body this large has its room set aside, so that once admitted it can finish... */
+    RESERVED_FROM = 1024 * 1024,
+    /* ...as long as it comes at a pace that would finish in this many intervals. */
+    PACE_INTERVAL_MS = 5000,
+    PACE_INTERVALS = 24,
+    /* Identifying more than this would hold up the worker's other requests. */
+    IDENTIFY_INLINE_LIMIT = 256 * 1024
+};
+
+CREW(identifiers, "identify", 2);
+
+static void answer_retry(struct exchange *exchange, const struct tenure_step *step)
+{
+    static const enum refusal refusals[] = {
+        [VERDICT_IN_PROGRESS] = REFUSAL_IN_PROGRESS,
+        [VERDICT_OUTCOME_UNKNOWN] = REFUSAL_STILL_UNKNOWN,
+        [VERDICT_NOT_STORED] = REFUSAL_NOT_STORED,
+        [VERDICT_CALLER_MISMATCH] = REFUSAL_CALLER_MISMATCH,
+        [VERDICT_REQUEST_MISMATCH] = REFUSAL_REQUEST_MISMATCH,
+        [VERDICT_UNREADABLE] = REFUSAL_UNREADABLE,
+    };
+    if (step->verdict == VERDICT_NOT_STORED)
+        exchange->capture.response.status = step->record.status;
+    if (step->verdict == VERDICT_REPLAY)
+        replay_begin(exchange, &step->record);
+    else
+        refuse(exchange, refusals[step->verdict]);
+}
+
+static void on_claim_news(void *owner, const struct tenure_step *step)
+{
+    struct exchange *exchange = owner;
+    if (step->news == TENURE_WON) {
+        capture_begin(exchange);
+        return;
+    }
+    exchange->claim = NULL;
+    if (step->news == TENURE_LOST) {
+        answer_retry(exchange, step);
+    } else if (step->news != TENURE_STORE_FAILED) {
+        capture_on_settled(exchange, step->news);
+    } else if (exchange->policy->pass_on_store_error) {
+        exchange->outcome = OUTCOME_BYPASSED;
+        pass_begin(exchange, true);
+    } else {
+        refuse(exchange, REFUSAL_STORE_DOWN);
+    }
+}
+
+static void claim_key(struct exchange *exchange)
+{
+    const struct config *config = exchange->generation->config;
+    const struct route *route = exchange->route;
+    exchange->has_identity = true;
+    exchange->summary = (struct record){
+        .token = exchange->token,
+        .caller = exchange->identity.caller,
+        .fingerprint = exchange->identity.fingerprint,
+        .created_ms = clock_wall_ms(),
+        .method = exchange->request.method,
+        .path = exchange->request.path,
+        .request_id = exchange->request_id,
+        .patience_ms = route->timeout_ms + config->upstreams[route->upstream].late_timeout_ms,
+    };
+    exchange->claim =
+        claim_start(exchange->proxy->claims,
+                    &(struct claim_request){&exchange->identity, exchange->policy,
+                                            &exchange->summary, on_claim_news, exchange});
+}
+
+static void handle_keyless(struct exchange *exchange, bool has_whole_body)
+{
+    if (exchange->key_status == KEY_INVALID) {
+        refuse(exchange, REFUSAL_KEY_INVALID);
+    } else if (exchange->policy->required) {
+        refuse(exchange, REFUSAL_KEY_MISSING);
+    } else {
+        exchange->outcome = OUTCOME_PASSED;
+        pass_begin(exchange, has_whole_body);
+    }
+}
+
+/* May run on another thread, so it writes only what on_identified() reads. */
+static void identify(struct job *job)
+{
+    struct exchange *exchange = CONTAINER_OF(job, struct exchange, identification);
+    struct identity_input input = {&exchange->request, exchange->normal_path,
+                                   buffer_slice(&exchange->body)};
+    exchange->key_status = identity_compute(&exchange->route->identity, &input, &exchange->identity,
+                                            exchange->key_flaw);
+}
+
+static void on_identified(struct job *job)
+{
+    struct exchange *exchange = CONTAINER_OF(job, struct exchange, identification);
+    exchange->is_identifying = false;
+    if (exchange_has_ended(exchange))
+        loop_defer(job->loop, &exchange->disposal);
+    else if (exchange->key_status == KEY_FOUND)
+        claim_key(exchange);
+    else
+        handle_keyless(exchange, true);
+}
+
+static void on_body_end(void *owner)
+{
+    struct exchange *exchange = owner;
+    struct job *job = &exchange->identification;
+    timer_stop(&exchange->timer);
+    exchange->has_whole_body = true;
+    exchange->is_identifying = exchange->body.size > IDENTIFY_INLINE_LIMIT;
+    if (exchange->is_identifying) {
+        *job = (struct job){.work = identify, .finish = on_identified};
+        crew_run(&identifiers, exchange->proxy->loop, job);
+    } else {
+        identify(job);
+        on_identified(job);
+    }
+}
+
+static bool admit(struct exchange *exchange, int64_t size, size_t share)
+{
+    if (size > exchange->policy->max_request_body)
+        refuse(exchange, REFUSAL_TOO_LARGE);
+    else if (!budget_request(&exchange->body_share, share))
+        refuse(exchange, REFUSAL_NO_MEMORY);
+    return !exchange_has_ended(exchange);
+}
+
+static void on_body_piece(void *owner, struct slice piece)
+{
+    struct exchange *exchange = owner;
+    size_t size = exchange->body.size + piece.size;
+    if (!admit(exchange, (int64_t)size, size))
+        return;
+    if (exchange->request.length > 0)
+        buffer_presize(&exchange->body, (size_t)exchange->request.length);
+    buffer_add(&exchange->body, piece);
+}
+
+/* An upload that dawdles gives its room back, and competes for it piece by piece. */
+static void check_pace(struct timer *timer)
+{
+    struct exchange *exchange = CONTAINER_OF(timer, struct exchange, timer);
+    size_t arrived = exchange->body.size - exchange->size_at_last_check;
+    exchange->size_at_last_check = exchange->body.size;
+    if (arrived >= (size_t)exchange->request.length / PACE_INTERVALS)
+        timer_set(timer, PACE_INTERVAL_MS);
+    else
+        budget_set(&exchange->body_share, exchange->body.size);
+}
+
+static void on_client_drained(void *owner)
+{
+    struct exchange *exchange = owner;
+    attempt_resume(&exchange->attempt);
+}
+
+static void on_client_gone(void *owner, const struct problem *refusal, const char *why)
+{
+    struct exchange *exchange = owner;
+    exchange_on_client_gone(exchange, refusal, why);
+    if (exchange->has_whole_body)
+        capture_on_client_gone(exchange);
+    else
+        exchange_end(exchange);
+}
+
+void guard_begin(struct exchange *exchange)
+{
+    static const struct client_events events = {on_body_piece, on_body_end, on_client_drained,
+                                                on_client_gone};
+    exchange->outcome = OUTCOME_REJECTED; /* until it gets further */
+    exchange->key_flaw = arena_alloc(&exchange->arena, sizeof *exchange->key_flaw);
+    exchange->key_status =
+        identity_peek(&exchange->route->identity, &exchange->request, exchange->key_flaw);
+    if (exchange->key_status != KEY_FOUND) {
+        handle_keyless(exchange, false);
+        return;
+    }
+
+    int64_t length = exchange->request.length;
+    bool reserves = length >= RESERVED_FROM;
+    if (!admit(exchange, length, reserves ? (size_t)length : SMALLEST_SHARE))
+        return;
+    if (reserves)
+        exchange_set_timer(exchange, PACE_INTERVAL_MS, check_pace);
+    client_attach(exchange->client, &events, exchange);
+}

@@ -1,0 +1,33 @@
+/* The answers that the proxy gives in the upstream's place. */
+#pragma once
+
+#include "engine/outcome.h"
+#include "http/problem.h"
+
+struct exchange;
+
+enum refusal {
+    REFUSAL_IN_PROGRESS,
+    REFUSAL_REQUEST_MISMATCH,
+    REFUSAL_CALLER_MISMATCH,
+    REFUSAL_KEY_MISSING,
+    REFUSAL_KEY_INVALID,
+    REFUSAL_TOO_LARGE,
+    REFUSAL_UNREACHABLE,
+    REFUSAL_CUT_OFF,
+    REFUSAL_TIMEOUT,
+    REFUSAL_STILL_UNKNOWN,
+    REFUSAL_NOT_STORED,
+    REFUSAL_NO_MEMORY,
+    REFUSAL_NO_CONNECTION,
+    REFUSAL_STORE_DOWN,
+    REFUSAL_UNREADABLE,
+    REFUSAL_UNGUARDED_CUT_OFF,
+    REFUSAL_UNGUARDED_TIMEOUT
+};
+
+/* Answers, and leaves the exchange running. A passed request stays `passed`. */
+void refusal_send(struct exchange *exchange, enum refusal refusal);
+
+/* Answers, and ends the exchange. */
+void refuse(struct exchange *exchange, enum refusal refusal);

@@ -1,0 +1,195 @@
+/* The sending half of an attempt, and its ends. answer.c has the receiving half. */
+#include "upstream/attempt.h"
+
+#include "base/clock.h"
+#include "http/chunk.h"
+#include "upstream/answer.h"
+
+enum {
+    MAX_LINKS = 3,
+    WRITE_SIZE = 1024 * 1024
+};
+
+static void acquire_link(struct attempt *attempt);
+
+void attempt_cancel(struct attempt *attempt)
+{
+    pool_cancel(&attempt->wish);
+    if (attempt->link)
+        link_close(attempt->link);
+    attempt->link = NULL;
+    attempt->pool = NULL;
+    timer_stop(&attempt->timer);
+    buffer_free(&attempt->head);
+    buffer_free(&attempt->early_body);
+}
+
+void attempt_finish(struct attempt *attempt, enum attempt_end end, const char *why)
+{
+    attempt_cancel(attempt);
+    attempt->events->on_end(attempt->owner, end, why);
+}
+
+void attempt_note_progress(struct attempt *attempt)
+{
+    if (!attempt->link->conn->paused)
+        timer_set(&attempt->timer, attempt->plan.timeout_ms);
+}
+
+/* A piece at a time, so that the connection never holds a second copy of a large body. */
+static void write_whole_body(struct attempt *attempt)
+{
+    struct conn *conn = attempt->link->conn;
+    struct slice rest = slice_after(attempt->plan.body, attempt->body_written);
+    for (int i = 0; i < WRITE_SIZE / CONN_HIGH_WATER && rest.size && !conn->blocked; i++) {
+        struct slice piece = slice_first(rest, CONN_HIGH_WATER);
+        conn_write(conn, piece);
+        attempt->body_written += piece.size;
+        rest = slice_after(rest, piece.size);
+    }
+    attempt->request_ended = !rest.size;
+}
+
+static void on_drained(void *owner)
+{
+    struct attempt *attempt = owner;
+    attempt_note_progress(attempt);
+    if (attempt->request_ended)
+        return;
+    if (attempt->plan.streams_body)
+        attempt->events->on_drained(attempt->owner);
+    else
+        write_whole_body(attempt);
+}
+
+static void on_closed(void *owner)
+{
+    struct attempt *attempt = owner;
+    const struct conn *conn = attempt->link->conn;
+    if (attempt->has_head && framing_ends_at_close(&attempt->framing) && !conn->failure) {
+        attempt_finish(attempt, ATTEMPT_ANSWERED, NULL);
+        return;
+    }
+
+    bool sent = conn->sends != attempt->sends_before;
+    bool stale = attempt->link->was_reused && !attempt->heard_anything && attempt->plan.may_resend;
+    if ((!sent || stale) && !attempt->has_head && !attempt->plan.streams_body &&
+        attempt->links_tried < MAX_LINKS) {
+        link_close(attempt->link);
+        attempt->link = NULL;
+        timer_clear(&attempt->timer);
+        acquire_link(attempt);
+        return;
+    }
+    attempt_finish(attempt, sent || attempt->has_head ? ATTEMPT_BROKEN : ATTEMPT_UNREACHABLE,
+                   conn->failure ? conn->failure : "the upstream closed the connection");
+}
+
+static void write_piece(struct attempt *attempt, struct slice piece)
+{
+    if (attempt->plan.chunked)
+        chunk_write(attempt->link->conn, piece);
+    else
+        conn_write(attempt->link->conn, piece);
+}
+
+static void send_request(struct attempt *attempt, struct link *link)
+{
+    static const struct conn_events events = {
+        .on_data = answer_read, .on_end = on_closed, .on_drained = on_drained};
+    attempt->link = link;
+    attempt->links_tried++;
+    attempt->sends_before = link->conn->sends;
+    attempt->started_us = clock_us();
+    attempt->body_written = attempt->head_checked = 0;
+    conn_attach(link->conn, &events, attempt);
+    attempt_note_progress(attempt);
+
+    conn_write(link->conn, buffer_slice(&attempt->head));
+    if (!attempt->plan.streams_body) {
+        write_whole_body(attempt);
+        return;
+    }
+    write_piece(attempt, buffer_slice(&attempt->early_body));
+    buffer_free(&attempt->early_body);
+    if (attempt->request_ended)
+        attempt_end_request(attempt);
+}
+
+static void on_link_ready(struct pool_request *wish, struct link *link, const char *failure)
+{
+    struct attempt *attempt = CONTAINER_OF(wish, struct attempt, wish);
+    if (link)
+        send_request(attempt, link);
+    else if (failure)
+        attempt_finish(attempt, ATTEMPT_UNREACHABLE, failure);
+    else
+        attempt_finish(attempt, ATTEMPT_NO_ROOM, "no connection came free");
+}
+
+static void acquire_link(struct attempt *attempt)
+{
+    struct link *link = pool_acquire(attempt->pool, &attempt->wish, !attempt->plan.may_resend);
+    if (link)
+        send_request(attempt, link);
+}
+
+static void on_timer(struct timer *timer)
+{
+    struct attempt *attempt = CONTAINER_OF(timer, struct attempt, timer);
+    /* While the client is the slow one, the front's clock applies. */
+    if (!attempt->request_ended && attempt->plan.streams_body && !conn_backlog(attempt->link->conn))
+        attempt_note_progress(attempt);
+    else
+        attempt->events->on_silence(attempt->owner);
+}
+
+void attempt_start(struct attempt *attempt, struct loop *loop, struct pool *pool,
+                   const struct attempt_plan *plan)
+{
+    attempt->pool = pool;
+    attempt->plan = *plan;
+    attempt->wish.on_ready = on_link_ready;
+    timer_init(&attempt->timer, loop, on_timer);
+    acquire_link(attempt);
+}
+
+void attempt_write(struct attempt *attempt, struct slice piece)
+{
+    if (attempt->link)
+        write_piece(attempt, piece);
+    else if (attempt->pool)
+        buffer_add(&attempt->early_body, piece);
+}
+
+void attempt_end_request(struct attempt *attempt)
+{
+    attempt->request_ended = true;
+    if (!attempt->link)
+        return;
+    attempt_note_progress(attempt);
+    if (attempt->plan.chunked)
+        conn_write(attempt->link->conn, LAST_CHUNK);
+}
+
+bool attempt_is_congested(const struct attempt *attempt)
+{
+    return (attempt->link ? conn_backlog(attempt->link->conn) : attempt->early_body.size) >
+           CONN_HIGH_WATER;
+}
+
+void attempt_pause(struct attempt *attempt)
+{
+    if (!attempt->link)
+        return;
+    conn_pause(attempt->link->conn);
+    timer_clear(&attempt->timer);
+}
+
+void attempt_resume(struct attempt *attempt)
+{
+    if (!attempt->link || !attempt->link->conn->paused)
+        return;
+    conn_resume(attempt->link->conn);
+    attempt_note_progress(attempt);
+}

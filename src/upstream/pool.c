@@ -1,0 +1,289 @@
+#include "upstream/pool.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/metrics.h"
+#include "upstream/slots.h"
+
+enum {
+    AVOID_MS = 1000,          /* after an endpoint failed to connect */
+    SLOT_CHECK_MS = 10,       /* how often an idle link asks whether its slot is wanted elsewhere */
+    NAMED_LINK_MS = 60 * 1000 /* a name may have moved while its old address still answers */
+};
+
+/* An endpoint, as this worker knows it. */
+struct backend {
+    struct pool *pool;
+    const struct endpoint *endpoint;
+    bool is_named;
+    struct list idle_links; /* the freshest last */
+    SSL_SESSION *session;
+    int64_t avoid_until_ms; /* 0 while it is well */
+};
+
+struct pool {
+    struct loop *loop;
+    const struct upstream_settings *settings;
+    struct slots *slots; /* NULL without a limit */
+    size_t turn, backend_count;
+    struct backend backends[];
+};
+
+static void release_slot(struct pool *pool)
+{
+    if (pool->slots)
+        slots_release(pool->slots);
+}
+
+struct conn *link_take_conn(struct link *link)
+{
+    struct conn *conn = link->conn;
+    list_remove(&link->idle);
+    timer_stop(&link->timer);
+    release_slot(link->backend->pool);
+    metric_add(METRIC_UPSTREAM_CONNECTIONS, -1);
+    free(link);
+    return conn;
+}
+
+/* TLS 1.3 sends its tickets after the handshake, so they are collected after the first use. */
+static void keep_session(struct link *link)
+{
+    SSL *ssl = link->conn->ssl;
+    if (!ssl || link->was_reused || !SSL_SESSION_is_resumable(SSL_get0_session(ssl)))
+        return;
+    SSL_SESSION_free(link->backend->session);
+    link->backend->session = SSL_SESSION_dup(SSL_get0_session(ssl));
+}
+
+void link_close(struct link *link)
+{
+    keep_session(link);
+    conn_close(link_take_conn(link));
+}
+
+static void on_idle_end(void *link)
+{
+    link_close(link);
+}
+
+/* Bytes that nobody asked for must never pass for the next request's answer. */
+static size_t on_idle_data(void *link, struct slice input)
+{
+    link_close(link);
+    return input.size;
+}
+
+static void on_idle_timer(struct timer *timer)
+{
+    struct link *link = CONTAINER_OF(timer, struct link, timer);
+    struct slots *slots = link->backend->pool->slots;
+    if (slots && clock_ms() < link->idle_until_ms && !slots_are_wanted(slots))
+        timer_set(timer, SLOT_CHECK_MS);
+    else
+        link_close(link);
+}
+
+static void complete(struct pool_request *request, struct link *link, const char *failure)
+{
+    timer_stop(&request->timer);
+    request->pool = NULL;
+    request->ticket = NULL;
+    request->dial = NULL;
+    request->on_ready(request, link, failure);
+}
+
+void link_recycle(struct link *link)
+{
+    static const struct conn_events idle_events = {.on_data = on_idle_data, .on_end = on_idle_end};
+    struct pool *pool = link->backend->pool;
+    int64_t idle_ms = pool->settings->idle_timeout_ms, now_ms = clock_ms();
+    keep_session(link);
+    link->was_reused = true;
+    if (!idle_ms || (link->backend->is_named && now_ms - link->opened_ms > NAMED_LINK_MS)) {
+        link_close(link);
+        return;
+    }
+
+    if (pool->slots && slots_are_wanted(pool->slots)) {
+        struct pool_request *next =
+            conn_is_quiet(link->conn) ? slots_next_in_group(pool->slots, pool) : NULL;
+        if (next)
+            complete(next, link, NULL);
+        else
+            link_close(link);
+        return;
+    }
+    link->idle_until_ms = now_ms + idle_ms;
+    timer_set(&link->timer, pool->slots ? SLOT_CHECK_MS : idle_ms);
+    list_append(&link->backend->idle_links, &link->idle);
+    conn_attach(link->conn, &idle_events, link);
+}
+
+static struct link *take_idle_link(struct backend *backend, bool verify)
+{
+    while (!list_empty(&backend->idle_links)) {
+        struct link *link = CONTAINER_OF(backend->idle_links.previous, struct link, idle);
+        list_remove(&link->idle);
+        if (clock_ms() < link->idle_until_ms && (!verify || conn_is_quiet(link->conn))) {
+            timer_clear(&link->timer);
+            return link;
+        }
+        link_close(link);
+    }
+    return NULL;
+}
+
+/* The next in turn that has not failed lately; if all have, simply the next. */
+static size_t choose_backend(struct pool *pool)
+{
+    for (size_t skipped = 0; skipped < pool->backend_count; skipped++) {
+        size_t index = pool->turn++ % pool->backend_count;
+        struct backend *backend = &pool->backends[index];
+        if (!backend->avoid_until_ms)
+            return index;
+        if (backend->avoid_until_ms <= clock_ms()) {
+            backend->avoid_until_ms = clock_ms() + AVOID_MS; /* one request tries it for all */
+            return index;
+        }
+    }
+    return pool->turn++ % pool->backend_count;
+}
+
+static void note_health(struct backend *backend, const char *failure)
+{
+    if (failure && !backend->avoid_until_ms)
+        log_error("cannot connect to the upstream at %s: %s",
+                  endpoint_format(backend->endpoint).text, failure);
+    if (!failure && backend->avoid_until_ms)
+        log_info("the upstream at %s is reachable again", endpoint_format(backend->endpoint).text);
+    backend->avoid_until_ms = failure ? clock_ms() + AVOID_MS : 0;
+}
+
+static void start_dial(void *request);
+
+static void on_dialled(void *owner, struct conn *conn, const char *failure)
+{
+    struct pool_request *request = owner;
+    struct pool *pool = request->pool;
+    struct backend *backend = &pool->backends[request->backend];
+    note_health(backend, conn ? NULL : failure);
+
+    if (conn) {
+        struct link *link = memory_zeroed(sizeof *link);
+        link->conn = conn;
+        link->backend = backend;
+        link->opened_ms = clock_ms();
+        timer_init(&link->timer, pool->loop, on_idle_timer);
+        metric_add(METRIC_UPSTREAM_CONNECTIONS, 1);
+        complete(request, link, NULL);
+    } else if (request->backends_tried < pool->backend_count) {
+        request->backend = (request->backend + 1) % pool->backend_count;
+        start_dial(request);
+    } else {
+        release_slot(pool);
+        complete(request, NULL, failure);
+    }
+}
+
+/* The request holds a slot from here on. */
+static void start_dial(void *owner)
+{
+    struct pool_request *request = owner;
+    struct pool *pool = request->pool;
+    struct backend *backend = &pool->backends[request->backend];
+    timer_clear(&request->timer);
+    request->ticket = NULL;
+    request->backends_tried++;
+    request->dial = dial_start(pool->loop, &(struct dial_request){
+                                               .endpoint = backend->endpoint,
+                                               .tls = pool->settings->tls,
+                                               .session = backend->session,
+                                               .timeout_ms = pool->settings->connect_timeout_ms,
+                                               .on_done = on_dialled,
+                                               .owner = request,
+                                           });
+}
+
+static void on_queue_timeout(struct timer *timer)
+{
+    struct pool_request *request = CONTAINER_OF(timer, struct pool_request, timer);
+    slots_cancel(request->ticket);
+    complete(request, NULL, NULL);
+}
+
+struct link *pool_acquire(struct pool *pool, struct pool_request *request, bool verify)
+{
+    request->backend = choose_backend(pool);
+    struct link *link = take_idle_link(&pool->backends[request->backend], verify);
+    if (link)
+        return link;
+
+    request->pool = pool;
+    request->backends_tried = 0;
+    timer_init(&request->timer, pool->loop, on_queue_timeout);
+    request->ticket =
+        pool->slots ? slots_take(pool->slots, pool->loop, pool, start_dial, request) : NULL;
+    if (!request->ticket) {
+        start_dial(request);
+        return NULL;
+    }
+
+    /* Out of slots, any endpoint's idle link beats waiting. */
+    for (size_t i = 0; i < pool->backend_count && !link; i++)
+        link = take_idle_link(&pool->backends[i], verify);
+    if (link)
+        pool_cancel(request);
+    else
+        timer_set(&request->timer, pool->settings->connect_timeout_ms);
+    return link;
+}
+
+void pool_cancel(struct pool_request *request)
+{
+    if (!request->pool)
+        return;
+    if (request->ticket) {
+        slots_cancel(request->ticket);
+    } else {
+        dial_cancel(request->dial);
+        release_slot(request->pool);
+    }
+    timer_stop(&request->timer);
+    request->pool = NULL;
+}
+
+void pool_prepare(const struct upstream_settings *settings)
+{
+    slots_set_limit(slots_for(settings->name),
+                    settings->max_connections ? settings->max_connections : INT64_MAX);
+}
+
+struct pool *pool_new(struct loop *loop, const struct upstream_settings *settings)
+{
+    size_t count = settings->endpoints.count;
+    struct pool *pool = memory_zeroed(sizeof *pool + count * sizeof pool->backends[0]);
+    pool->loop = loop;
+    pool->settings = settings;
+    pool->slots = settings->max_connections ? slots_for(settings->name) : NULL;
+    pool->backend_count = count;
+    for (size_t i = 0; i < count; i++) {
+        struct backend *backend = &pool->backends[i];
+        struct address literal;
+        backend->pool = pool;
+        backend->endpoint = &settings->endpoints.items[i];
+        backend->is_named = !address_from_endpoint(&literal, backend->endpoint);
+        list_init(&backend->idle_links);
+    }
+    return pool;
+}
+
+void pool_free(struct pool *pool)
+{
+    for (size_t i = 0; i < pool->backend_count; i++) {
+        for (struct list *idle; (idle = list_shift(&pool->backends[i].idle_links));)
+            link_close(CONTAINER_OF(idle, struct link, idle));
+        SSL_SESSION_free(pool->backends[i].session);
+    }
+    free(pool);
+}
