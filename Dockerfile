@@ -1,0 +1,32 @@
+# docker build -t idemproxy .
+# docker run -p 8080:8080 -v idemproxy:/var/lib/idemproxy \
+#     -e IDEMPROXY_UPSTREAM_URL=http://app:3000 idemproxy
+
+ARG BASE=debian:bookworm-slim
+
+FROM ${BASE} AS build
+WORKDIR /source
+RUN apt-get update && apt-get install -y --no-install-recommends make
+COPY Makefile ./
+COPY make/deps.mk make/
+RUN mkdir src && make deps
+COPY src src
+RUN make -j"$(nproc)" && strip build/idemproxy
+
+FROM ${BASE}
+RUN apt-get update \
+    && apt-get install -y --no-install-recommends ca-certificates libevent-core-2.1-7 \
+        libevent-extra-2.1-7 libhiredis0.14 libinih1 libpq5 libsqlite3-0 libssl3 libsystemd0 zlib1g \
+    && rm -r /var/lib/apt/lists/* \
+    && useradd --uid 10001 --home-dir /var/lib/idemproxy --shell /usr/sbin/nologin idemproxy \
+    && install -d -m 700 -o idemproxy -g idemproxy /var/lib/idemproxy
+COPY --from=build /source/build/idemproxy /usr/bin/
+
+# A number, so that Kubernetes can tell that it is not root.
+USER 10001:10001
+ENV STATE_DIRECTORY=/var/lib/idemproxy \
+    IDEMPROXY_SERVER_LISTEN=0.0.0.0:8080 \
+    IDEMPROXY_ADMIN_LISTEN=0.0.0.0:9180
+VOLUME /var/lib/idemproxy
+EXPOSE 8080 9180
+ENTRYPOINT ["idemproxy"]
