@@ -154,3 +154,11 @@ def test_an_upgrade_restarts_it_and_keeps_the_configuration(server):
     server.sh(f"echo '; mine' >> {INI}; dpkg -i build/idemproxy_*.deb; grep -q '; mine' {INI}")
     assert unit_property(server, "MainPID") not in ("0", pid)
     assert charge(server, "key")[0] == "replayed"
+
+
+def test_removal_stops_it_and_keeps_the_records(server):
+    assert_runs_once(server, "key")
+    server.sh("dpkg --remove idemproxy")
+    assert unit_property(server, "MainPID") == "0"
+    server.sh("dpkg -i build/idemproxy_*.deb; systemctl start idemproxy")
+    assert charge(server, "key")[0] == "replayed"
