@@ -1,0 +1,100 @@
+"""`replicas`: nothing is acted on that a failover could take back."""
+
+import pytest
+
+from harness import answer, wait_until
+from harness.redis_checks import assert_guards, assert_refuses, count_calls
+from harness.redis_fleet import wait_for_replicas
+
+
+@pytest.fixture
+def primary(start_redis):
+    return start_redis("--repl-diskless-sync", "no")
+
+
+@pytest.fixture
+def replica(start_redis, primary):
+    server = start_redis("--replicaof", "127.0.0.1", primary.port)
+    wait_for_replicas(primary, 1)
+    return server
+
+
+@pytest.fixture
+def start(start_daemon, primary):
+    return lambda **store: start_daemon(
+        {"server": {"workers": 1}, "store": {"url": primary.url, **store}})
+
+
+def test_a_claim_is_forwarded_only_once_the_replica_has_it(start, primary, replica, upstream):
+    daemon = start(timeout="30s")
+    replica.pause()
+    pending = daemon.begin("key")
+    wait_until(lambda: primary.info("clients")["blocked_clients"] == "1", "the WAIT")
+    assert (primary.call("DBSIZE"), upstream.executions()) == (1, 0)
+    replica.resume()
+    assert pending.read_response().outcome == "created"
+
+
+def test_a_claim_without_acknowledgement_is_refused_and_released(start, replica, upstream):
+    daemon = start()
+    first = assert_guards(daemon, upstream, "done")
+    replica.pause()
+    assert_refuses(daemon, upstream, "new", "acknowledged")
+    assert daemon.post_until_settled("done").body == first.body
+    replica.resume()
+    assert_guards(daemon, upstream, "new")
+
+
+def test_a_result_without_acknowledgement_is_a_complete_error(start, replica, upstream):
+    daemon = start()
+    barrier = upstream.hold()
+    pending = daemon.begin("key")
+    barrier.wait_for_arrival()
+    replica.pause()
+    barrier.release()
+    first = pending.read_response()
+    assert (first.status, first.outcome) == (201, "complete_error")
+    replica.resume()
+    assert daemon.post_until_settled("key").body == first.body
+
+
+def test_writes_of_one_moment_share_a_wait_and_a_script(start, primary, replica, upstream):
+    daemon = start(timeout="60s")
+    answered = []
+    barrier = upstream.hold(lambda call: answered.append(answer()(call)), count=41)
+    pending = [daemon.begin(f"key {number}") for number in range(40)]
+    wait_until(lambda: upstream.executions() == 40, "all to be claimed")
+
+    replica.pause()
+    pending.append(daemon.begin("stalls the connection"))
+    wait_until(lambda: primary.info("clients")["blocked_clients"] == "1", "the WAIT")
+    primary.call("CONFIG", "RESETSTAT")
+    barrier.release()
+    wait_until(lambda: len(answered) == 40, "all the answers")
+    replica.resume()
+    assert {each.read_response().outcome for each in pending} == {"created"}
+    assert count_calls(primary, "wait") < 20
+    assert count_calls(primary, "eval") + count_calls(primary, "evalsha") < 20
+
+
+def test_zero_does_not_wait(start, replica, upstream):
+    replica.pause()
+    assert_guards(start(replicas=0), upstream, "key")
+
+
+def test_a_number_is_waited_for_even_if_there_are_fewer(start, start_redis, primary, replica,
+                                                        upstream):
+    daemon = start(replicas=2)
+    assert_refuses(daemon, upstream, "key", "replicas")
+    start_redis("--replicaof", "127.0.0.1", primary.port)
+    assert_guards(daemon, upstream, "key")
+
+
+def test_auto_follows_a_replica_that_goes_and_comes(start, primary, replica, upstream):
+    daemon = start()
+    replica.stop()
+    assert_guards(daemon, upstream, "alone")
+    replica.start()
+    wait_for_replicas(primary, 1)
+    primary.call("CONFIG", "RESETSTAT")
+    wait_until(lambda: daemon.post("alone") and count_calls(primary, "wait"), "a WAIT")
