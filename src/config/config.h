@@ -51,7 +51,8 @@ struct config {
     enum log_level log_level;
     enum log_format log_format;
     struct endpoints admin_listen;
-    const char *admin_socket;    /* an absolute path; NULL when off */
+    const char *admin_socket; /* an absolute path; NULL when off */
+    bool admin_socket_is_default;
     const char *state_directory; /* to be created; NULL unless a default path lies in it */
     const char *store_label;     /* the store's URL with its secrets hidden */
 

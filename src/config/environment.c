@@ -10,10 +10,6 @@
 
 #define PREFIX "IDEMPROXY_"
 
-enum {
-    TYPO_DISTANCE = 2
-};
-
 /* Kubernetes describes each Service in variables, also one named idemproxy or idemproxy-admin. */
 static bool is_service_link(const char *variable)
 {

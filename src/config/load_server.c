@@ -75,6 +75,7 @@ static void derive_socket(struct config *config, struct section *admin, const ch
     struct error cause = {"there is no state directory"};
     if (state &&
         value_derive(document, admin, "socket", default_socket(config, state), config, &cause)) {
+        config->admin_socket_is_default = true;
         config->state_directory = state;
         return;
     }

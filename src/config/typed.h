@@ -26,5 +26,10 @@ struct nearest {
     size_t distance;   /* in edits, whatever the case */
 };
 
+/* Up to this distance, one name was plainly meant as the other. */
+enum {
+    TYPO_DISTANCE = 2
+};
+
 /* Returns true if `name` is the nearest so far. */
 bool nearest_offer(struct nearest *nearest, struct slice name);

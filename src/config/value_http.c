@@ -43,9 +43,25 @@ static bool read_method(struct arena *arena, struct slice *item, struct error *e
     return true;
 }
 
+/* Any method may be guarded, so a typo is no error, though it leaves the real one unguarded. */
+static void warn_if_mistyped(const struct value *value, struct slice method)
+{
+    struct nearest nearest = {.typed = method};
+    struct slice usual = SLICE("POST, PUT, PATCH, DELETE, GET, HEAD");
+    for (struct slice name; slice_next_item(&usual, &name);)
+        nearest_offer(&nearest, name);
+    if (nearest.distance && nearest.distance <= TYPO_DISTANCE)
+        buffer_printf(&value->document->warnings, "%s: methods has %s; did you mean %.*s?\n",
+                      value->setting->origin.place, method.data, SLICE_ARGS(nearest.name));
+}
+
 static bool parse_methods(struct value *value, struct error *error)
 {
-    return parse_list(value, read_method, error);
+    if (!parse_list(value, read_method, error))
+        return false;
+    for (size_t i = 0; i < value->items.count; i++)
+        warn_if_mistyped(value, value->items.items[i]);
+    return true;
 }
 
 static bool read_header_pattern(struct arena *arena, struct slice *item, struct error *error)

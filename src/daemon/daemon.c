@@ -120,8 +120,12 @@ static bool start(struct daemon *daemon, struct error *error)
     if (config->state_directory && !machine_make_directory(config->state_directory, error))
         return error_set(error, "%s; set STATE_DIRECTORY to a directory for the daemon's files",
                          error->text);
-    return listeners_open(&daemon->listeners, config, error) &&
-           listeners_open_admin(&daemon->monitoring_listeners, &daemon->command_listeners, config,
+    if (!listeners_open(&daemon->listeners, config, error))
+        return false;
+    /* It is named after an address that is ours now, so whoever still has it is draining. */
+    if (config->admin_socket_is_default && !daemon->listeners.from_systemd)
+        unlink(config->admin_socket);
+    return listeners_open_admin(&daemon->monitoring_listeners, &daemon->command_listeners, config,
                                 error) &&
            (daemon->store = store_open(&config->store, error)) &&
            workers_start(&daemon->workers, daemon->worker_count, config, daemon->store,

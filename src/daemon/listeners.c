@@ -5,6 +5,7 @@
 #include <event2/util.h>
 #include <netdb.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
 
@@ -42,6 +43,13 @@ static bool adopt_from_systemd(struct listeners *listeners, struct error *error)
     return usable;
 }
 
+/* 0 if there is no such file. */
+static ino_t inode_at(const char *path)
+{
+    struct stat file;
+    return path && lstat(path, &file) == 0 ? file.st_ino : 0;
+}
+
 static bool open_each(struct listeners *listeners, const struct endpoints *endpoints, bool tls,
                       struct error *error)
 {
@@ -50,7 +58,8 @@ static bool open_each(struct listeners *listeners, const struct endpoints *endpo
         int fd = listener_open(endpoint, UNIX_SOCKET_MODE, error);
         if (fd < 0)
             return false;
-        add(listeners, (struct listener){fd, tls, endpoint->is_unix ? endpoint->name : NULL});
+        const char *path = endpoint->is_unix ? endpoint->name : NULL;
+        add(listeners, (struct listener){fd, tls, path, inode_at(path)});
     }
     return true;
 }
@@ -76,7 +85,7 @@ bool listeners_open_admin(struct listeners *monitoring, struct listeners *comman
     snprintf(endpoint.name, sizeof endpoint.name, "%s", config->admin_socket);
     int fd = listener_open(&endpoint, ADMIN_SOCKET_MODE, error);
     if (fd >= 0)
-        add(commands, (struct listener){.fd = fd, .path = config->admin_socket});
+        add(commands, (struct listener){fd, false, config->admin_socket, inode_at(endpoint.name)});
     return fd >= 0;
 }
 
@@ -116,10 +125,11 @@ void listeners_describe(const struct listeners *listeners, struct buffer *out)
 void listeners_close(struct listeners *listeners)
 {
     for (size_t i = 0; i < listeners->count; i++) {
-        /* In this order: once it is closed, the name may be a successor's. */
-        if (listeners->items[i].path)
-            unlink(listeners->items[i].path);
-        close(listeners->items[i].fd);
+        const struct listener *listener = &listeners->items[i];
+        /* The name may be a successor's by now. */
+        if (listener->path && inode_at(listener->path) == listener->inode)
+            unlink(listener->path);
+        close(listener->fd);
     }
     free(listeners->items);
     *listeners = (struct listeners){0};

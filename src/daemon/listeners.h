@@ -7,6 +7,7 @@ struct listener {
     int fd;
     bool tls;
     const char *path; /* a unix socket of our own; borrowed from the configuration */
+    ino_t inode;      /* of that file */
 };
 
 struct listeners {

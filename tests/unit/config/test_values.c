@@ -122,6 +122,12 @@ START_TEST(the_default_body_limit_follows_a_small_budget)
     ck_assert_int_eq(default_route(config)->policy.max_request_body, 6 * MIB);
 }
 
+START_TEST(a_mistyped_method_gets_a_warning)
+{
+    ck_assert_str_eq(text_from(config_warnings, load(IDEMPOTENCY "methods = psot, put, MKCOL")),
+                     "test.ini:4: methods has PSOT; did you mean POST?\n");
+}
+
 START_TEST(upstream_urls_become_endpoints)
 {
     const struct upstream_settings *upstream =
@@ -151,6 +157,7 @@ Suite *unit_suite(void)
     tcase_add_loop_test(tests, durations_sizes_and_switches_are_read, 0, COUNT_OF(amounts));
     tcase_add_loop_test(tests, a_value_that_cannot_work_is_refused, 0, COUNT_OF(refusals));
     tcase_add_test(tests, the_default_body_limit_follows_a_small_budget);
+    tcase_add_test(tests, a_mistyped_method_gets_a_warning);
     tcase_add_test(tests, upstream_urls_become_endpoints);
     tcase_add_test(tests, origins_take_the_form_that_browsers_send);
     return suite;

@@ -1,0 +1,124 @@
+"""The files in conf/examples/, as they stand: only their addresses are replaced."""
+
+import re
+import select
+
+import pytest
+
+from harness import ROOT, Client, answer, free_port
+
+EXAMPLES = ROOT / "conf/examples"
+
+
+@pytest.fixture
+def start_recipe(start_daemon, upstream):
+    def start(name, *arguments):
+        port = free_port()
+        start_daemon(arguments=["-c", EXAMPLES / f"{name}.ini", "--listen", f"127.0.0.1:{port}",
+                                "--upstream", upstream.url, *arguments],
+                     env={"IDEMPROXY_SERVER_DRAIN_TIMEOUT": "200ms"})
+        return Client(("127.0.0.1", port))
+    return start
+
+
+def test_the_docs_quote_each_recipe_as_it_is():
+    page = (ROOT / "docs/recipes.md").read_text()
+    quoted = re.findall(r"\(\.\./conf/examples/(.*?)\).*?```ini\n(.*?)```", page, re.DOTALL)
+    assert sorted(name for name, _ in quoted) == sorted(path.name for path in EXAMPLES.iterdir())
+    for name, lines in quoted:
+        assert set(lines.splitlines()) <= set((EXAMPLES / name).read_text().splitlines())
+
+
+def assert_a_duplicate_waits_for_the_answer(upstream, begin):
+    before = upstream.executions()
+    barrier = upstream.hold()
+    with begin() as first:
+        barrier.wait_for_arrival()
+        with begin() as duplicate:
+            assert select.select([duplicate.socket], [], [], 0.3) == ([], [], [])
+            barrier.release()
+            assert duplicate.read_response().body == first.read_response().body
+    assert upstream.executions() == before + 1
+
+
+def test_payments(start_recipe, upstream, redis):
+    api = start_recipe("payments", "--store", redis.url)
+    alice, bob = ({"Authorization": f"Bearer sk_{name}"} for name in ("alice", "bob"))
+
+    first, other = (api.post("1", "/v1/charges", headers=who) for who in (alice, bob))
+    assert (first.outcome, other.outcome) == ("created", "created")
+    assert api.post("1", "/v1/charges", headers=alice).body == first.body != other.body
+    assert api.post("1", "/v1/refunds", headers=alice).code == "request_mismatch"
+    assert api.post(None, "/v1/charges", headers=alice).code == "key_missing"
+
+    upstream.script(answer(500))
+    assert [api.post("2", "/v1/charges", headers=alice).verdict for _ in range(2)] == [
+        (500, "created", None), (500, "replayed", None)]
+    assert upstream.executions() == 3
+    assert_a_duplicate_waits_for_the_answer(
+        upstream, lambda: api.begin("3", "/v1/charges", headers=alice))
+
+
+def test_oauth(start_recipe, upstream):
+    api = start_recipe("oauth")
+
+    def post(tenant, user, token):
+        return api.post("key", headers={"X-Tenant-Id": tenant, "X-User-Id": user,
+                                        "Authorization": f"Bearer {token}"})
+
+    assert post("acme", "alice", "old").outcome == "created"
+    assert post("acme", "alice", "refreshed").outcome == "replayed"
+    assert post("acme", "bob", "bobs").code == "caller_mismatch"
+    assert post("globex", "alice", "another").outcome == "created"
+    assert upstream.executions() == 2
+
+
+def test_browser(start_recipe, upstream):
+    site = start_recipe("browser")
+
+    def begin(form, cookies="session=alice; _ga=1"):
+        return site.begin(None, "/checkout", form.encode(), headers={
+            "Content-Type": "application/x-www-form-urlencoded", "Cookie": cookies})
+
+    def submit(*parts):
+        with begin(*parts) as connection:
+            return connection.read_response()
+
+    upstream.script(answer(422), answer(303, b"", {"Location": "/orders/1"}))
+    assert submit("idempotency_key=k&card=bad&csrf_token=1").outcome == "released"
+    assert submit("idempotency_key=k&card=good&csrf_token=1").outcome == "created"
+    again = submit("idempotency_key=k&card=good&csrf_token=2", "_ga=2; session=alice")
+    assert (again.status, again.header("Location")) == (303, "/orders/1")
+    assert submit("idempotency_key=k&card=good", "session=bob").code == "caller_mismatch"
+    assert submit("card=good").code == "key_missing"
+    assert upstream.executions() == 2
+    assert_a_duplicate_waits_for_the_answer(upstream, lambda: begin("idempotency_key=double"))
+
+
+def test_webhooks_from_stripe(start_recipe, upstream):
+    receiver = start_recipe("webhooks")
+    upstream.default = lambda call: call.answer(
+        400 if call.request.header("Stripe-Signature") == "wrong" else 200)
+
+    def deliver(signature, pending=1):
+        return receiver.post(None, "/webhooks/stripe",
+                             b'{"id":"evt_1","pending_webhooks":%d}' % pending,
+                             headers={"Stripe-Signature": signature}).verdict
+
+    assert deliver("wrong") == (400, "released", None)
+    assert deliver("t=1") == (200, "created", None)
+    assert deliver("t=2", pending=0) == (200, "replayed", None)
+    assert upstream.executions() == 2
+    assert receiver.post(None, "/elsewhere").verdict == (200, None, None)
+
+
+def test_webhooks_from_github(start_recipe, upstream, redis):
+    receiver = start_recipe("webhooks", "--store", redis.url)
+
+    def deliver(guid):
+        return receiver.post(None, "/webhooks/github", headers={"X-GitHub-Delivery": guid}).outcome
+
+    assert [deliver("1"), deliver("1")] == ["created", "replayed"]
+    redis.stop()
+    assert deliver("2") == "bypassed"
+    assert upstream.executions() == 2
