@@ -34,45 +34,46 @@ void content_hash_query(struct view *view, enum content_extent extent, struct ha
     }
 }
 
+static void hash_lines(const struct headers *headers, enum header_kind kind, struct hash *hash)
+{
+    for (size_t i = 0; i < headers->count; i++) {
+        if (headers->lines[i].kind != kind)
+            continue;
+        hash_add_byte(hash, TAG_HEADER);
+        hash_add_lower(hash, headers->lines[i].name);
+        hash_add(hash, headers->lines[i].value);
+    }
+}
+
 void content_hash_unread_body(const struct view *view, struct hash *hash)
 {
-    const struct headers *headers = &view->input->request->headers;
-    static const enum header_kind kinds[] = {HEADER_CONTENT_ENCODING, HEADER_CONTENT_TYPE};
-    for (size_t k = 0; k < 2 && (view->opaque || view->format == BODY_MULTIPART); k++)
-        for (size_t i = 0; i < headers->count; i++) {
-            if (headers->lines[i].kind != kinds[k])
-                continue;
-            hash_add_byte(hash, TAG_HEADER);
-            hash_add_lower(hash, headers->lines[i].name);
-            hash_add(hash, headers->lines[i].value);
-        }
+    if (view->input->body.size && (view->opaque || view->format == BODY_MULTIPART)) {
+        hash_lines(&view->input->request->headers, HEADER_CONTENT_ENCODING, hash);
+        hash_lines(&view->input->request->headers, HEADER_CONTENT_TYPE, hash);
+    }
     hash_add_byte(hash, TAG_BYTES);
     hash_add(hash, view->input->body);
 }
 
-static bool find_canonical_json(struct view *view, enum content_extent extent, struct slice *json)
+/* Under a type of no known format, only an ignored value shows that JSON is what is meant. */
+static bool is_compared_as_json(struct view *view, enum content_extent extent)
 {
-    /* Under a type of no known format, only an ignored value shows that JSON is what is meant. */
-    if (view->format != BODY_JSON &&
-        !(extent == CONTENT_LESS_IGNORED &&
-          selectors_have(&view->rules->fingerprint_ignore, SELECTOR_JSON) && view_read_json(view) &&
-          view->json_dropped))
-        return false;
-    if (!view_read_json(view))
-        return false;
-    *json = view->json;
-    struct error unused;
-    return extent == CONTENT_LESS_IGNORED || !view->json_dropped ||
-           json_read(view->input->body, (struct json_probes){0}, json, view->arena, &unused);
+    if (view->format == BODY_JSON)
+        return view_read_json(view);
+    return view->format == BODY_OTHER && extent == CONTENT_LESS_IGNORED &&
+           selectors_have(&view->rules->fingerprint_ignore, SELECTOR_JSON) &&
+           view_read_json(view) && view->json_dropped;
 }
 
 void content_hash_body(struct view *view, enum content_extent extent, struct hash *hash)
 {
-    struct slice json;
     if (view_has_form(view) && view_read_form(view) && !view->form.bad_escape) {
         hash_form(view, &view->form, SELECTOR_FORM, extent, hash);
-    } else if (!view_has_form(view) && view->input->body.size &&
-               find_canonical_json(view, extent, &json)) {
+    } else if (view->input->body.size && is_compared_as_json(view, extent)) {
+        struct slice json = view->json;
+        struct error none; /* it was read before */
+        if (extent == CONTENT_WHOLE && view->json_dropped)
+            json_read(view->input->body, (struct json_probes){0}, &json, view->arena, &none);
         hash_add_byte(hash, TAG_JSON);
         hash_add(hash, json);
     } else {

@@ -39,7 +39,7 @@ bool form_read_urlencoded(struct form *form, struct slice source, struct arena *
         struct slice encoded_name = slice_cut(&value, '=');
         struct slice name = {out, (size_t)(decode(form, encoded_name, out) - out)};
         out = decode(form, slice_after(field, encoded_name.size), out + name.size);
-        if (!members_add(&form->fields, form->text, name, out))
+        if (!members_add(&form->fields, member_begin(form->text, name), (size_t)(out - name.data)))
             return error_set(error, "the form has over %d fields", MEMBERS_LIMIT);
     }
     members_sort(form->fields.items, form->fields.count, form->text);

@@ -1,9 +1,10 @@
 #include "identity/identity.h"
 
-#include "base/memory.h"
 #include "identity/content.h"
 #include "identity/key.h"
 #include "identity/values.h"
+
+#include <stdlib.h>
 
 enum {
     SCRATCH_WORDS = 512 /* enough that a small request allocates nothing */

@@ -8,32 +8,22 @@
 enum {
     /* An object of this size gives way to its digest, so that reordering the objects around it
      * does not move its bytes again and again. Part of the stored format. */
-    LARGE_OBJECT = 2048,
-    MOVE_SIZE = 2 * JSON_CHUNK,
-    PADDING = 4 * JSON_CHUNK
+    LARGE_OBJECT = 2048
 };
 
 struct reader {
     struct slice document;
-    const char *input; /* the document's padded copy */
+    struct json_input input;
     char *output;
     struct members members; /* of all the objects that are open */
     struct json_probes probes;
     size_t depth;
     const char *limit_met;
-    char scratch[LARGE_OBJECT + MOVE_SIZE];
+    char scratch[LARGE_OBJECT + JSON_STRIDE];
 };
 
 static struct json_cursor read_object(struct reader *reader, struct json_cursor at, bool probed);
 static struct json_cursor read_array(struct reader *reader, struct json_cursor at, bool probed);
-
-static inline struct json_cursor read_literal(struct json_cursor at, struct slice word)
-{
-    if (memcmp(at.in, word.data, word.size) != 0)
-        return json_fail(at.in);
-    *at.out = word.data[0];
-    return (struct json_cursor){at.in + word.size, at.out + 1};
-}
 
 /* `probed` says that some pointer leads into this value. */
 __attribute__((always_inline)) static inline struct json_cursor
@@ -42,17 +32,15 @@ read_value(struct reader *reader, struct json_cursor at, bool probed)
     char first = *at.in;
     if (first == '"') {
         *at.out++ = *at.in++;
-        return json_read_string(at);
+        return json_read_string(reader->input, at);
     }
     if (first <= '9')
-        return json_read_number(at);
+        return json_read_number(reader->input, at);
     if (first == '{')
         return read_object(reader, at, probed);
     if (first == '[')
         return read_array(reader, at, probed);
-    if (first == 'f')
-        return read_literal(at, SLICE("false"));
-    return first == 't' ? read_literal(at, SLICE("true")) : read_literal(at, SLICE("null"));
+    return json_read_literal(at);
 }
 
 static void probe_step_back(struct json_probe *probe, struct slice value)
@@ -85,7 +73,7 @@ static struct json_cursor read_step(struct reader *reader, struct json_cursor at
     struct json_cursor end = read_value(reader, at, deeper);
     if (!end.out)
         return end;
-    struct slice value = {reader->document.data + (at.in - reader->input),
+    struct slice value = {reader->document.data + (at.in - reader->input.text),
                           (size_t)(end.in - at.in)};
     for (struct json_probe *probe = probes; probe < probes + reader->probes.count; probe++)
         if (probe->steps_taken == depth)
@@ -142,20 +130,28 @@ static struct json_cursor read_array(struct reader *reader, struct json_cursor a
 static inline struct json_cursor read_member(struct reader *reader, struct json_cursor at,
                                              bool probed)
 {
-    if (*at.in++ != '"')
-        return json_fail(at.in - 1);
-    *at.out++ = '"';
-    char *start = at.out - 1;
-    at = json_read_string(at);
+    if (*at.in != '"')
+        return json_fail(at.in);
+    char *start = at.out;
+    *at.out++ = *at.in++;
+    at = json_read_string(reader->input, at);
     if (!at.out || !skip_mark(&at.in, ':'))
         return json_fail(at.in);
 
-    struct slice name = {start, (size_t)(at.out - start)};
-    at = probed ? read_step(reader, at, (struct slice){start + 1, name.size - 2}, start)
-                : read_value(reader, at, false);
-    if (at.out && at.out != start && !members_add(&reader->members, reader->output, name, at.out))
+    struct slice name = {start + 1, (size_t)(at.out - start - 2)};
+    struct member member = member_begin(reader->output, name);
+    at = probed ? read_step(reader, at, name, start) : read_value(reader, at, false);
+    if (at.out && at.out != start &&
+        !members_add(&reader->members, member, (size_t)(at.out - name.data)))
         return fail_at_limit(reader, at.in, "has an object with over 4194304 members");
     return at;
+}
+
+/* With the opening quote, which precedes its name. */
+static inline struct slice whole_member(const struct reader *reader, const struct member *member)
+{
+    struct slice bytes = member_bytes(member, reader->output);
+    return (struct slice){bytes.data - 1, bytes.size + 1};
 }
 
 static void reorder_members(struct reader *reader, const struct member *members, size_t count,
@@ -163,11 +159,11 @@ static void reorder_members(struct reader *reader, const struct member *members,
 {
     char *next = reader->scratch;
     for (size_t i = 0; i < count; i++) {
-        struct slice bytes = member_bytes(&members[i], reader->output);
+        struct slice bytes = whole_member(reader, &members[i]);
         size_t moved = 0;
         do
-            memcpy(next + moved, bytes.data + moved, MOVE_SIZE);
-        while ((moved += MOVE_SIZE) < bytes.size);
+            memcpy(next + moved, bytes.data + moved, JSON_STRIDE);
+        while ((moved += JSON_STRIDE) < bytes.size);
         next += bytes.size;
     }
     memcpy(start, reader->scratch, (size_t)(next - reader->scratch));
@@ -180,7 +176,7 @@ digest_members(const struct reader *reader, const struct member *members, size_t
     struct hash hash;
     hash_start(&hash, TAG_OBJECT);
     for (size_t i = 0; i < count; i++)
-        hash_add_raw(&hash, member_bytes(&members[i], reader->output));
+        hash_add_raw(&hash, whole_member(reader, &members[i]));
     *start = '#';
     hash_finish(&hash, start + 1, HASH_SIZE);
     return start + 1 + HASH_SIZE;
@@ -213,10 +209,9 @@ static struct json_cursor read_object(struct reader *reader, struct json_cursor 
 static void reader_init(struct reader *reader, struct slice document, struct json_probes probes,
                         struct arena *arena)
 {
-    size_t head_start = document.size / 2 + PADDING;
-    reader->output = arena_alloc(arena, head_start + document.size + PADDING);
-    reader->input = reader->output + head_start;
-    memset(mempcpy(reader->output + head_start, document.data, document.size), 0, PADDING);
+    size_t head_start = document.size / 2 + JSON_PADDING;
+    reader->output = arena_alloc(arena, head_start + document.size + JSON_PADDING);
+    reader->input = json_input_prepare(document, reader->output + head_start, arena);
     reader->document = document;
     reader->probes = probes;
     reader->depth = 0;
@@ -234,12 +229,12 @@ bool json_read(struct slice document, struct json_probes probes, struct slice *c
     struct reader reader;
     reader_init(&reader, document, probes, arena);
     const struct slice bom = SLICE("\xef\xbb\xbf");
-    const char *start = reader.input + (slice_starts_with(document, bom) ? bom.size : 0);
+    const char *start = reader.input.text + (slice_starts_with(document, bom) ? bom.size : 0);
     struct json_cursor at = {json_skip_space(start), reader.output};
     at = read_value(&reader, at, probes.count > 0);
     members_free(&reader.members);
 
-    size_t offset = (size_t)((at.out ? json_skip_space(at.in) : at.in) - reader.input);
+    size_t offset = (size_t)((at.out ? json_skip_space(at.in) : at.in) - reader.input.text);
     if (reader.limit_met)
         return error_set(error, "the JSON body %s", reader.limit_met);
     if (offset < document.size)

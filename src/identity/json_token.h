@@ -2,7 +2,7 @@
  * inline because the reader spends its time here. */
 #pragma once
 
-#include "base/slice.h"
+#include "base/arena.h"
 
 #include <endian.h>
 #ifdef __SSE2__
@@ -10,11 +10,24 @@
 #endif
 
 enum {
-    JSON_CHUNK = 16
+    JSON_CHUNK = 16,
+    JSON_STRIDE = 2 * JSON_CHUNK,
+    JSON_PADDING = 4 * JSON_STRIDE
 };
 
-/* The input ends in a NUL. Tokens move a chunk at a time, so a chunk of room follows both the
- * input and the output. After an error, `out` is NULL and `in` says where. */
+/* A copy of the document that ends in JSON_PADDING NULs, so that no read needs a bounds check. */
+struct json_input {
+    const char *text;
+    /* A bit for each byte, which tells where a token ends much sooner than its bytes do. */
+    const uint8_t *stops; /* quotes, backslashes and control characters */
+    const uint8_t *non_digits;
+};
+
+/* `space` takes the copy. */
+struct json_input json_input_prepare(struct slice document, char *space, struct arena *arena);
+
+/* Tokens move a stride at a time, and so write past their end. After an error, `out` is NULL and
+ * `in` says where. */
 struct json_cursor {
     const char *in;
     char *out;
@@ -35,18 +48,17 @@ static inline json_chunk json_load(const char *in)
     return chunk;
 }
 
-/* The position of the first flag that is set, or JSON_CHUNK. */
-static inline size_t json_first(json_flags flags)
+/* A bit for each flag, the first one lowest. */
+static inline unsigned json_bits(json_flags flags)
 {
 #ifdef __SSE2__
-    return (size_t)__builtin_ctz((unsigned)_mm_movemask_epi8((__m128i)flags) | 1U << JSON_CHUNK);
+    return (unsigned)_mm_movemask_epi8((__m128i)flags);
 #else
+    const uint64_t gather = 0x0002040810204081, top_bits = 0x8080808080808080;
     uint64_t halves[2];
     memcpy(halves, &flags, sizeof halves);
-    for (size_t i = 0; i < 2; i++)
-        if (halves[i])
-            return 8 * i + (size_t)__builtin_ctzll(le64toh(halves[i])) / 8;
-    return JSON_CHUNK;
+    return (unsigned)((le64toh(halves[0]) & top_bits) * gather >> 56 |
+                      (le64toh(halves[1]) & top_bits) * gather >> 56 << 8);
 #endif
 }
 
@@ -60,27 +72,49 @@ static inline const char *json_skip_space(const char *in)
     while (__builtin_expect((uint8_t)*in <= ' ', 0)) {
         if (*in != ' ' && *in != '\n' && *in != '\t' && *in != '\r')
             break;
-        if ((uint8_t) * ++in <= ' ')
-            in += json_first(json_load(in) != ' ');
+        in++;
+        if (*in == ' ')
+            in += __builtin_ctz(~json_bits(json_load(in) == ' '));
     }
     return in;
+}
+
+/* Without a branch on which one it is, since data flips between true and false at random. */
+static inline struct json_cursor json_read_literal(struct json_cursor at)
+{
+    static const char endings[][4] = {"null", "true", "alse"};
+    size_t is_true = *at.in == 't', is_false = *at.in == 'f';
+    if (memcmp(at.in + is_false, endings[is_true + 2 * is_false], 4) != 0)
+        return json_fail(at.in);
+    *at.out = *at.in;
+    return (struct json_cursor){at.in + 4 + is_false, at.out + 1};
 }
 
 /* From the backslash on. */
 struct json_cursor json_read_escape(struct json_cursor at);
 
+/* Copies up to the next byte whose bit is set in `ends`. */
+static inline struct json_cursor json_copy_run(const char *text, const uint8_t *ends,
+                                               struct json_cursor at)
+{
+    for (;; at = (struct json_cursor){at.in + JSON_STRIDE, at.out + JSON_STRIDE}) {
+        size_t offset = (size_t)(at.in - text);
+        uint64_t bits;
+        memcpy(&bits, ends + offset / 8, sizeof bits);
+        bits = le64toh(bits) >> offset % 8;
+        memcpy(at.out, at.in, JSON_STRIDE);
+        if ((uint32_t)bits) {
+            size_t size = (size_t)__builtin_ctzll(bits);
+            return (struct json_cursor){at.in + size, at.out + size};
+        }
+    }
+}
+
 /* From after the opening quote; copies the closing one. */
-static inline struct json_cursor json_read_string(struct json_cursor at)
+static inline struct json_cursor json_read_string(struct json_input input, struct json_cursor at)
 {
     for (;;) {
-        json_chunk chunk = json_load(at.in);
-        memcpy(at.out, &chunk, sizeof chunk);
-        size_t plain = json_first((chunk == '"') | (chunk == '\\') | (chunk < ' '));
-        if (plain == JSON_CHUNK) {
-            at = (struct json_cursor){at.in + JSON_CHUNK, at.out + JSON_CHUNK};
-            continue;
-        }
-        at = (struct json_cursor){at.in + plain, at.out + plain};
+        at = json_copy_run(input.text, input.stops, at);
         if (__builtin_expect(*at.in == '"', 1))
             return (struct json_cursor){at.in + 1, at.out + 1};
         at = *at.in == '\\' ? json_read_escape(at) : json_fail(at.in);
@@ -89,23 +123,12 @@ static inline struct json_cursor json_read_string(struct json_cursor at)
     }
 }
 
-static inline struct json_cursor json_copy_digits(struct json_cursor at)
-{
-    size_t count;
-    do {
-        json_chunk chunk = json_load(at.in);
-        memcpy(at.out, &chunk, sizeof chunk);
-        count = json_first(chunk - '0' > 9);
-        at = (struct json_cursor){at.in + count, at.out + count};
-    } while (count == JSON_CHUNK);
-    return at;
-}
-
 /* Ends the number whose significant digits were just written: reads its exponent, if any, and
  * writes that plus `scale`. */
 struct json_cursor json_read_exponent(struct json_cursor at, int64_t scale);
 
-static inline struct json_cursor json_read_number(struct json_cursor at)
+__attribute__((always_inline)) static inline struct json_cursor
+json_read_number(struct json_input input, struct json_cursor at)
 {
     char *start = at.out;
     if (*at.in == '-')
@@ -114,7 +137,7 @@ static inline struct json_cursor json_read_number(struct json_cursor at)
     if (*at.in == '0')
         at.in++;
     else if (json_is_digit(*at.in))
-        at = json_copy_digits(at);
+        at = json_copy_run(input.text, input.non_digits, at);
     else
         return json_fail(at.in);
 
@@ -125,7 +148,7 @@ static inline struct json_cursor json_read_number(struct json_cursor at)
             return json_fail(at.in);
         while (at.out == digits && *at.in == '0')
             at.in++;
-        at = json_copy_digits(at);
+        at = json_copy_run(input.text, input.non_digits, at);
         scale = fraction - at.in;
     }
 

@@ -5,7 +5,8 @@
 enum {
     ARENA_CAPACITY = 32,
     INSERTION_LIMIT = 48,
-    BUCKETS = 256
+    STACK_LIMIT = 2048,
+    CHECKSUM_SIZE = 4
 };
 
 void members_init(struct members *members, struct arena *arena)
@@ -46,39 +47,35 @@ static void sort_by_insertion(struct member *items, size_t count)
     }
 }
 
-static size_t bucket_of(const struct member *member, unsigned shift)
+static uint8_t checksum_byte(const struct member *member, unsigned index)
 {
-    return (member->rank >> shift) % BUCKETS;
+    return (uint8_t)(member->rank >> (32 + 8 * index));
 }
 
-/* In place, a byte of the rank at a time. Ranks all differ, so the last byte settles the order. */
-static void sort_by_radix(struct member *items, size_t count, unsigned shift)
+/* By the checksum alone, a byte at a time. Each pass is stable, so equals stay as they came.
+ * Not inlined, to keep its frame out of the JSON reader's recursion. */
+__attribute__((noinline)) static void sort_by_radix(struct member *items, size_t count)
 {
-    uint32_t next[BUCKETS], end[BUCKETS] = {0}, total = 0;
+    uint32_t next[CHECKSUM_SIZE][256] = {0};
     for (size_t i = 0; i < count; i++)
-        end[bucket_of(&items[i], shift)]++;
-    for (size_t bucket = 0; bucket < BUCKETS; bucket++) {
-        next[bucket] = total;
-        end[bucket] = total += end[bucket];
-    }
+#pragma GCC unroll 4
+        for (unsigned pass = 0; pass < CHECKSUM_SIZE; pass++)
+            next[pass][checksum_byte(&items[i], pass)]++;
 
-    /* Each swap settles one member and does not wait for the swap before it. */
-    for (size_t unsettled = count; unsettled;)
-        for (size_t bucket = 0; bucket < BUCKETS; bucket++)
-            for (size_t i = next[bucket]; i < end[bucket]; i++, unsettled--) {
-                struct member moved = items[i];
-                struct member *home = &items[next[bucket_of(&moved, shift)]++];
-                items[i] = *home;
-                *home = moved;
-            }
-
-    for (size_t bucket = 0, start = 0; bucket < BUCKETS; start = end[bucket++]) {
-        size_t size = end[bucket] - start;
-        if (size > INSERTION_LIMIT && shift)
-            sort_by_radix(items + start, size, shift - 8);
-        else
-            sort_by_insertion(items + start, size);
+    struct member on_stack[STACK_LIMIT];
+    struct member *spare = count > STACK_LIMIT ? memory_alloc(count * sizeof *spare) : on_stack;
+    for (unsigned pass = 0; pass < CHECKSUM_SIZE; pass++) {
+        for (uint32_t byte = 0, start = 0; byte < 256; byte++) {
+            uint32_t size = next[pass][byte];
+            next[pass][byte] = start;
+            start += size;
+        }
+        struct member *from = pass % 2 ? spare : items, *to = pass % 2 ? items : spare;
+        for (size_t i = 0; i < count; i++)
+            to[next[pass][checksum_byte(&from[i], pass)]++] = from[i];
     }
+    if (spare != on_stack)
+        free(spare);
 }
 
 static int compare_names(const void *left, const void *right, void *text)
@@ -111,7 +108,7 @@ static size_t sort_tie(struct member *items, size_t count, const char *text)
 void members_sort(struct member *items, size_t count, const char *text)
 {
     if (count > INSERTION_LIMIT)
-        sort_by_radix(items, count, 56);
+        sort_by_radix(items, count);
     else
         sort_by_insertion(items, count);
     for (size_t i = 0; i + 1 < count; i++)

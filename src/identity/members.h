@@ -45,17 +45,22 @@ static inline uint64_t members_checksum(struct slice name)
     return (sum ^ word) * golden_ratio >> 32;
 }
 
-/* `name` lies in `text`, and the member runs from there to `end`. False at MEMBERS_LIMIT. */
-static inline bool members_add(struct members *members, const char *text, struct slice name,
-                               const char *end)
+/* `name` lies in `text`. Cheapest right after the name is written, before any value follows it. */
+static inline struct member member_begin(const char *text, struct slice name)
+{
+    return (struct member){
+        .rank = members_checksum(name) << 32 | (uint64_t)(name.data - text),
+        .name_size = (uint32_t)name.size,
+    };
+}
+
+/* `size` counts from the name's start. False at MEMBERS_LIMIT. */
+static inline bool members_add(struct members *members, struct member member, size_t size)
 {
     if (members->count == members->capacity && !members_grow(members))
         return false;
-    members->items[members->count++] = (struct member){
-        .rank = members_checksum(name) << 32 | (uint64_t)(name.data - text),
-        .name_size = (uint32_t)name.size,
-        .size = (uint32_t)(end - name.data),
-    };
+    member.size = (uint32_t)size;
+    members->items[members->count++] = member;
     return true;
 }
 
@@ -69,4 +74,5 @@ static inline struct slice member_name(const struct member *member, const char *
     return (struct slice){text + (uint32_t)member->rank, member->name_size};
 }
 
+/* Takes the members in the order they came. */
 void members_sort(struct member *items, size_t count, const char *text);

@@ -120,8 +120,8 @@ static bool add_part(struct form *form, struct slice part, struct error *error)
     memcpy(digest + HASH_SIZE, &part, sizeof part);
     form->parts.size += size;
     form->text = form->parts.data;
-    return members_add(&form->fields, form->text, (struct slice){start, name.size},
-                       digest + HASH_SIZE) ||
+    struct member field = member_begin(form->text, (struct slice){start, name.size});
+    return members_add(&form->fields, field, name.size + HASH_SIZE) ||
            error_set(error, "the form has over %d fields", MEMBERS_LIMIT);
 }
 

@@ -1,0 +1,40 @@
+#include "base/memory.h"
+#include "http/path.h"
+#include "unit.h"
+
+static const char *const paths[][2] = {
+    {"", "/"},
+    {"/", "/"},
+    {"*", "*"},
+    {"/a/b", "/a/b"},
+    {"//a///b/", "/a/b"},
+    {"/a/./b/../c/.", "/a/c"},
+    {"/../../a", "/a"},
+    {"/a/..", "/"},
+    {"/a/%2e%2E/b", "/b"},
+    {"/.well-known/.../a..", "/.well-known/.../a.."},
+    {"/%41%7e%2d", "/A~-"},
+    {"/a%2fb%c3%a9%00", "/a%2Fb%C3%A9%00"},
+    {"/%2561", "/%2561"},
+    {"/%%36%31/%", "/%2561/%25"},
+    {"/é;v=1", "/é;v=1"},
+};
+
+START_TEST(normalizes_once_and_for_all)
+{
+    struct arena arena = {0};
+    struct slice normal = path_normalize(slice_of(paths[_i][0]), &arena);
+    assert_slice(normal, paths[_i][1]);
+    struct slice again = path_normalize(normal, &arena);
+    ck_assert(again.data == normal.data && again.size == normal.size);
+    arena_free(&arena);
+}
+
+Suite *unit_suite(void)
+{
+    Suite *suite = suite_create("path");
+    TCase *cases = tcase_create("path");
+    tcase_add_loop_test(cases, normalizes_once_and_for_all, 0, COUNT_OF(paths));
+    suite_add_tcase(suite, cases);
+    return suite;
+}
