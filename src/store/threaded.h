@@ -20,10 +20,10 @@ struct threaded_backend {
 struct store *threaded_open(const struct threaded_backend *backend, void *const *contexts,
                             size_t count, int64_t timeout_ms);
 
-void threaded_close(struct store *store);
+void threaded_close(struct store *base);
 struct store_session *threaded_session_new(struct store *store, struct loop *loop);
-void threaded_session_free(struct store_session *session);
-void threaded_submit(struct store_session *session, struct store_op *op);
+void threaded_session_free(struct store_session *base);
+void threaded_submit(struct store_session *base, struct store_op *op);
 
 #define THREADED_DRIVER(check_function, open_function)                               \
     {                                                                                \

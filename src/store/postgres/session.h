@@ -16,5 +16,5 @@ struct postgres_store {
 };
 
 struct store_session *postgres_session_new(struct store *store, struct loop *loop);
-void postgres_session_free(struct store_session *session);
-void postgres_submit(struct store_session *session, struct store_op *op);
+void postgres_session_free(struct store_session *base);
+void postgres_submit(struct store_session *base, struct store_op *op);

@@ -38,10 +38,10 @@ static const char *const statement_texts[SQL_COUNT] = {
     [SQL_UPDATE] = "UPDATE OR FAIL records SET expires_ms = ?, value = ? WHERE position = ?",
     [SQL_DELETE] = "DELETE FROM records WHERE position = ?",
     /* Newest first, so that new records cannot keep a scan from ending. */
-    [SQL_SCAN] = "SELECT position, expires_ms, iif(length(value) <= ?1, value, NULL), id"
-                 " FROM records WHERE position < ?2 ORDER BY position DESC",
-    [SQL_EXPIRED] = "SELECT position, length(value) FROM records WHERE expires_ms <= ?"
-                    " ORDER BY expires_ms",
+    [SQL_SCAN] = ("SELECT position, expires_ms, iif(length(value) <= ?1, value, NULL), id"
+                  " FROM records WHERE position < ?2 ORDER BY position DESC"),
+    [SQL_EXPIRED] = ("SELECT position, length(value) FROM records WHERE expires_ms <= ?"
+                     " ORDER BY expires_ms"),
     [SQL_PAGES] = "PRAGMA page_count",
     [SQL_FREE_PAGES] = "PRAGMA freelist_count",
 };

@@ -20,7 +20,7 @@ static struct store_id id_of(uint32_t number)
 static struct slice value_of(uint32_t number)
 {
     size_t size = number % 100 < 3 ? STORE_SCAN_VALUE_SIZE - 1 + number % 100 : 1 + number % 100;
-    return (struct slice){filler + number % 100, number == 50 ? 2 * STORE_SCAN_VALUE_SIZE : size};
+    return (struct slice){filler + number % 100, number == 50 ? sizeof filler - 100 : size};
 }
 
 static void fill(void)
