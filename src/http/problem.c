@@ -8,10 +8,18 @@ static void add_member(struct buffer *body, const char *opening, const char *val
     text_add_json_string(body, slice_of(value));
 }
 
+/* For the codes that evhttp has no name for; it fills in the rest. */
+static struct slice reason_for(int status)
+{
+    if (status == 422)
+        return SLICE("Unprocessable Content");
+    return status == 431 ? SLICE("Request Header Fields Too Large") : SLICE("");
+}
+
 void problem_render(const struct problem *problem, struct response *response, struct buffer *body,
                     struct arena *arena)
 {
-    *response = (struct response){.status = problem->status};
+    *response = (struct response){.status = problem->status, .reason = reason_for(problem->status)};
     headers_add(&response->headers, arena, SLICE("Content-Type"),
                 SLICE("application/problem+json"));
     headers_add(&response->headers, arena, SLICE("Cache-Control"), SLICE("no-store"));

@@ -15,6 +15,17 @@ void assert_slice(struct slice actual, const char *expected)
                   SLICE_ARGS(actual), expected);
 }
 
+Suite *unit_suite_of(const char *name, const TTest *const *tests)
+{
+    Suite *suite = suite_create(name);
+    TCase *cases = tcase_create(name);
+    tcase_set_timeout(cases, 120);
+    for (; *tests; tests++)
+        tcase_add_test(cases, *tests);
+    suite_add_tcase(suite, cases);
+    return suite;
+}
+
 int main(void)
 {
     signal(SIGPIPE, SIG_IGN);
