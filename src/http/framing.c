@@ -2,6 +2,8 @@
 
 #include "base/memory.h"
 
+#include <ctype.h>
+
 enum {
     MAX_OVERHEAD = 16 * 1024 /* a chunk's extensions, or all trailers */
 };
@@ -46,8 +48,19 @@ static int on_body(llhttp_t *parser, const char *data, size_t size)
         return HPE_USER;
     framing->unchecked = data + size;
     framing->overhead = 0;
+    framing->place = CHUNK_DATA;
     framing->on_body(framing, (struct slice){data, size});
     return HPE_OK;
+}
+
+/* Stops before each size line, whose extensions llhttp is not to see. */
+static int on_chunk_complete(llhttp_t *parser)
+{
+    struct framing *framing = framing_of(parser);
+    if (framing->place != CHUNK_DATA)
+        return HPE_OK;
+    framing->place = CHUNK_SIZE;
+    return HPE_PAUSED;
 }
 
 static int on_message_complete(llhttp_t *parser)
@@ -58,13 +71,17 @@ static int on_message_complete(llhttp_t *parser)
 
 static const llhttp_settings_t settings = {.on_headers_complete = on_headers_complete,
                                            .on_body = on_body,
+                                           .on_chunk_complete = on_chunk_complete,
                                            .on_message_complete = on_message_complete};
 
 static size_t execute(struct framing *framing, struct slice input)
 {
     llhttp_errno_t status = llhttp_execute(&framing->parser, input.data, input.size);
-    if (status == HPE_PAUSED)
-        return (size_t)(llhttp_get_error_pos(&framing->parser) - input.data);
+    if (status == HPE_PAUSED) {
+        size_t used = (size_t)(llhttp_get_error_pos(&framing->parser) - input.data);
+        llhttp_resume(&framing->parser);
+        return used;
+    }
     if (status != HPE_OK)
         fail(framing, llhttp_get_error_reason(&framing->parser));
     return input.size;
@@ -128,7 +145,39 @@ bool framing_begin(struct framing *framing, enum message_kind kind, bool is_http
     if (execute(framing, lines) != lines.size ||
         framing->chunked != ((framing->parser.flags & F_CHUNKED) != 0))
         fail(framing, "the framing headers are ambiguous");
+    framing->place = framing->chunked ? CHUNK_SIZE : CHUNK_AFTER_LINE;
     return !framing->failure;
+}
+
+/* llhttp 8 refuses valid extensions, such as ";a=b;c". Nobody reads them, so they are skipped. */
+static void skip_extension_byte(struct framing *framing, char byte)
+{
+    enum chunk_place place = framing->place;
+    bool before_extension = place == CHUNK_SIZE || place == CHUNK_AFTER_SIZE;
+    if (!http_is_field_value((struct slice){&byte, 1}) ||
+        (before_extension && !strchr("; \t", byte)))
+        fail(framing, "a chunk's size line is malformed");
+    else if (before_extension)
+        framing->place = byte == ';' ? CHUNK_EXTENSION : CHUNK_AFTER_SIZE;
+    else if (place == CHUNK_ESCAPED)
+        framing->place = CHUNK_QUOTED;
+    else if (byte == '"')
+        framing->place = place == CHUNK_QUOTED ? CHUNK_EXTENSION : CHUNK_QUOTED;
+    else if (byte == '\\' && place == CHUNK_QUOTED)
+        framing->place = CHUNK_ESCAPED;
+}
+
+static size_t feed_some(struct framing *framing, struct slice input)
+{
+    enum chunk_place place = framing->place;
+    if (input.data[0] == '\r' && (place == CHUNK_SIZE || place == CHUNK_EXTENSION))
+        framing->place = CHUNK_AFTER_LINE;
+    if (framing->place >= CHUNK_AFTER_LINE)
+        return execute(framing, input);
+    if (place == CHUNK_SIZE && isxdigit((uint8_t)input.data[0]))
+        return execute(framing, slice_first(input, 1));
+    skip_extension_byte(framing, input.data[0]);
+    return 1;
 }
 
 size_t framing_feed(struct framing *framing, struct slice input)
@@ -136,7 +185,9 @@ size_t framing_feed(struct framing *framing, struct slice input)
     if (!input.size || framing->complete || framing->failure)
         return 0;
     framing->unchecked = input.data;
-    size_t used = execute(framing, input);
+    size_t used = 0;
+    while (used < input.size && !framing->complete && !framing->failure)
+        used += feed_some(framing, slice_after(input, used));
     if (framing->failure || !check_overhead(framing, input.data + used))
         framing->complete = false;
     return used;

@@ -11,6 +11,17 @@ enum message_kind {
     MESSAGE_ANSWER_WITHOUT_BODY /* whatever its headers say */
 };
 
+/* Where a chunked body's next byte belongs. */
+enum chunk_place {
+    CHUNK_SIZE,
+    CHUNK_AFTER_SIZE,
+    CHUNK_EXTENSION,
+    CHUNK_QUOTED,
+    CHUNK_ESCAPED,
+    CHUNK_AFTER_LINE, /* also the trailers, and all of a body that is not chunked */
+    CHUNK_DATA
+};
+
 struct framing {
     void (*on_body)(struct framing *framing, struct slice piece);
 
@@ -23,6 +34,7 @@ struct framing {
 
     llhttp_t parser;
     enum message_kind kind;
+    enum chunk_place place;
     const char *unchecked; /* where the bytes begin that are not known to be body */
     size_t overhead;       /* their number since the last body byte */
     bool after_carriage_return;
@@ -33,7 +45,8 @@ struct framing {
 bool framing_begin(struct framing *framing, enum message_kind kind, bool is_http_1_0,
                    struct slice lines, const struct headers *headers);
 
-/* Returns how much of `input` belongs to this message. Trailers are checked and dropped. */
+/* Returns how much of `input` belongs to this message. Chunk extensions and trailers are checked
+ * and dropped. */
 size_t framing_feed(struct framing *framing, struct slice input);
 
 /* Whether nothing but a clean close marks the end. */

@@ -92,6 +92,11 @@ MALFORMED_CHUNKS = {
     "bare LF after the size": b"3\nabc\r\n0\r\n\r\n",
     "bare LF in an extension": b"3;a\nb\r\nabc\r\n0\r\n\r\n",
     "bare LF in a quoted extension": b'3;a="\n"\r\nabc\r\n0\r\n\r\n',
+    "an unclosed quote in an extension": b'3;a="b\r\nabc\r\n0\r\n\r\n',
+    "NUL in an extension": b"3;a\0\r\nabc\r\n0\r\n\r\n",
+    "an extension without a size": b";a\r\n\r\n",
+    "a gap in the size": b"0 3\r\nabc\r\n0\r\n\r\n",
+    "a space after the size": b"3 \r\nabc\r\n0\r\n\r\n",
     "more data than the size": b"3\r\nabcde\r\n0\r\n\r\n",
     "bare LF after the data": b"3\r\nabc\n0\r\n\r\n",
     "bare LF at the end": b"0\r\n\n",
@@ -169,10 +174,11 @@ def test_the_body_of_a_refused_request_is_never_read_as_a_request(daemon, upstre
     with_lines(b"content-length:\t003 ", b"abc"),
     with_lines(b"Transfer-Encoding:  Chunked ", b"0003\r\nabc\r\n000\r\n\r\n"),
     with_lines(b"Transfer-Encoding: chunked", b'3;a;b=c;d="e f"\r\nabc\r\n0;z\r\n\r\n'),
+    with_lines(b"Transfer-Encoding: chunked", b'3 \t; a = "\\"\\\\" ;b\r\nabc\r\n0\r\n\r\n'),
     b"POST / HTTP/1.1\r\nHost: [::1]:80\r\nContent-Length: 3\r\n\r\nabc",
     b"POST HTTP://a HTTP/1.1\r\nHost: a\r\nContent-Length: 3\r\n\r\nabc",
 ], ids=["an empty line first", "a padded length", "padded chunks", "chunk extensions",
-        "an IPv6 host", "an absolute target without a path"])
+        "spaces and escapes in them", "an IPv6 host", "an absolute target without a path"])
 def test_what_is_unusual_but_valid_passes(daemon, upstream, request_bytes):
     with daemon.connect() as connection:
         connection.send(request_bytes * 2)
