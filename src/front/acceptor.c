@@ -8,6 +8,7 @@
 #include <event2/listener.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <stdatomic.h>
 
 enum {
     TURN_MS = 1,
@@ -53,11 +54,20 @@ static bool may_warn(struct front *front)
     return true;
 }
 
+/* Taken before the accept, or every front could let one more in once the last place had gone. */
+static bool take_place(struct front *front)
+{
+    int64_t taken = front->group->places;
+    while (!front->has_place && taken < front->settings.max_connections)
+        front->has_place = atomic_compare_exchange_weak(&front->group->places, &taken, taken + 1);
+    return front->has_place;
+}
+
 static bool hold_off_if_full(struct front *front)
 {
-    if (front->group->connections < front->settings.max_connections)
+    if (take_place(front))
         return false;
-    if (may_warn(front))
+    if (front->group->connections >= front->settings.max_connections && may_warn(front))
         log_warn("max_connections (%lld) is reached; new connections wait until others close",
                  (long long)front->settings.max_connections);
     hold_off(front, FULL_MS);
@@ -86,6 +96,7 @@ static struct bufferevent *on_accept(struct event_base *base, void *argument)
     struct acceptor *acceptor = argument;
     struct front *front = acceptor->front;
     struct bufferevent *pipe = connection_new(front, acceptor->tls);
+    front->has_place = false;
     if (hold_off_if_full(front))
         return pipe;
     if (has_more_than_its_share(front))
@@ -121,6 +132,7 @@ void front_listen(struct front *front, int fd, bool tls)
     acceptor->next_on_thread = thread_acceptors;
     thread_acceptors = acceptor;
     list_append(&front->acceptors, &acceptor->link);
+    acceptors_reconsider(front);
 }
 
 void acceptors_stop(struct front *front)

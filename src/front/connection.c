@@ -34,6 +34,7 @@ void connection_close(struct client *client, const char *why)
     loop_defer(front->loop, &client->task);
     front->client_count--;
     front->group->connections--;
+    front->group->places--;
     metric_add(METRIC_CLIENT_CONNECTIONS, -1);
 
     release_handler(client, NULL, why);

@@ -17,6 +17,7 @@ struct front_settings {
 struct front_group {
     int64_t fronts;
     _Atomic int64_t connections;
+    _Atomic int64_t places; /* those, and one set aside by each front that is accepting */
 };
 
 struct front_events {

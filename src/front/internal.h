@@ -15,6 +15,7 @@ struct front {
     void *owner;
 
     struct list acceptors;
+    bool has_place;            /* in the group, for the next connection */
     struct timer accept_timer; /* runs while accepting is held off */
     int64_t quiet_until_ms;    /* no more warnings about that until then */
 
