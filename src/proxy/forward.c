@@ -92,19 +92,20 @@ static void write_forwarding_lines(struct buffer *out, const struct request *req
 }
 
 /* Never HTTP/2, which Java's client offers unasked: its retries would pass the guard unseen. */
-static bool write_upgrade(struct buffer *out, struct slice offered)
+static struct slice protocols_to_offer(struct slice asked, struct arena *arena)
 {
-    bool any = false;
-    for (struct slice protocol; slice_next_item(&offered, &protocol);) {
+    if (!asked.size)
+        return asked;
+    struct buffer kept = {0};
+    for (struct slice protocol; slice_next_item(&asked, &protocol);) {
         if (slice_matches(protocol, SLICE("h2*")) || slice_matches(protocol, SLICE("http/*")))
             continue;
-        buffer_add(out, any ? SLICE(", ") : SLICE("Connection: Upgrade\r\nUpgrade: "));
-        buffer_add(out, protocol);
-        any = true;
+        buffer_add(&kept, kept.size ? SLICE(", ") : SLICE(""));
+        buffer_add(&kept, protocol);
     }
-    if (any)
-        buffer_add(out, SLICE("\r\n"));
-    return any;
+    struct slice offer = arena_copy(arena, buffer_slice(&kept));
+    buffer_free(&kept);
+    return offer;
 }
 
 static void write_framing(struct buffer *out, const struct exchange *exchange,
@@ -119,10 +120,12 @@ static void write_framing(struct buffer *out, const struct exchange *exchange,
         uint64_t length = plan->streams_body ? (uint64_t)request->length : plan->body.size;
         header_write(out, SLICE("Content-Length"), text_number(length, digits));
     }
-    if (plan->offers_upgrade)
-        plan->offers_upgrade = write_upgrade(out, request->upgrade);
-    if (!plan->offers_upgrade && !upstream_of(exchange)->idle_timeout_ms)
+    if (plan->upgrade.size) {
+        header_write(out, SLICE("Connection"), SLICE("Upgrade"));
+        header_write(out, SLICE("Upgrade"), plan->upgrade);
+    } else if (!upstream_of(exchange)->idle_timeout_ms) {
         header_write(out, SLICE("Connection"), SLICE("close"));
+    }
 }
 
 void forward_request(struct exchange *exchange, const struct attempt_events *events,
@@ -141,6 +144,7 @@ void forward_request(struct exchange *exchange, const struct attempt_events *eve
     write_client_lines(out, request, trusted);
     write_forwarding_lines(out, request, trusted);
     header_write(out, SLICE("X-Request-Id"), exchange->request_id);
+    plan->upgrade = protocols_to_offer(plan->upgrade, &exchange->arena);
     write_framing(out, exchange, plan);
     buffer_add(out, SLICE("\r\n"));
 

@@ -105,14 +105,15 @@ void pass_begin(struct exchange *exchange, bool has_whole_body)
         on_answer_end, on_upstream_drained, on_upgrade};
 
     const struct request *request = &exchange->request;
-    bool is_plain = request->length == 0 && exchange->outcome == OUTCOME_PASSED;
+    bool is_plain = exchange->outcome == OUTCOME_PASSED;
     if (exchange->client)
         client_attach(exchange->client, &client_events, exchange);
-    forward_request(exchange, &attempt_events,
-                    &(struct attempt_plan){
-                        .body = buffer_slice(&exchange->body),
-                        .streams_body = !has_whole_body && request->length != 0,
-                        .offers_upgrade = is_plain && exchange->client,
-                        .may_resend = is_plain && is_safe_method(request->method),
-                    });
+    forward_request(
+        exchange, &attempt_events,
+        &(struct attempt_plan){
+            .body = buffer_slice(&exchange->body),
+            .streams_body = !has_whole_body && request->length != 0,
+            .upgrade = is_plain && exchange->client ? request->upgrade : SLICE(""),
+            .may_resend = is_plain && !request->length && is_safe_method(request->method),
+        });
 }

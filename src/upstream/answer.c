@@ -17,6 +17,14 @@ static void on_body_piece(struct framing *framing, struct slice piece)
         attempt->events->on_body(attempt->owner, piece);
 }
 
+static bool takes_up_offer(const struct response *response, struct slice offer)
+{
+    for (struct slice protocol; slice_next_item(&offer, &protocol);)
+        if (headers_have_token(&response->headers, HEADER_UPGRADE, protocol))
+            return true;
+    return false;
+}
+
 /* Returns what is wrong with the head, or NULL. */
 static const char *parse_head(struct attempt *attempt, struct slice head, struct response *response,
                               struct arena *arena)
@@ -24,8 +32,6 @@ static const char *parse_head(struct attempt *attempt, struct slice head, struct
     bool is_http_1_0;
     if (!status_line_parse(head_next_line(&head), response, &is_http_1_0))
         return "the answer does not start with an HTTP/1 status line";
-    if (response->status == 101 && !attempt->plan.offers_upgrade)
-        return "the upstream switched protocols unasked";
 
     for (struct slice rest = head, line; (line = head_next_line(&rest)).size;) {
         struct header header;
@@ -35,6 +41,10 @@ static const char *parse_head(struct attempt *attempt, struct slice head, struct
     }
     if (!headers_mark_hop_by_hop(&response->headers, &response->headers))
         return "the answer's Connection names too many options";
+    if (response->status == 101 && !takes_up_offer(response, attempt->plan.upgrade))
+        return "the upstream switched to a protocol that was not offered";
+    if (response->status == 101 && !attempt->request_ended)
+        return "the upstream switched protocols before the request's end";
 
     struct framing *framing = &attempt->framing;
     bool has_body = !attempt->plan.is_head && status_allows_body(response->status);

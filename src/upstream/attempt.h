@@ -32,8 +32,8 @@ struct attempt_plan {
     bool streams_body; /* it comes through attempt_write() instead */
     bool chunked;
     bool is_head;
-    bool offers_upgrade;
-    bool may_resend; /* harmless to send again if a reused connection turns out closed */
+    struct slice upgrade; /* the list of protocols that the head offers; borrowed too */
+    bool may_resend;      /* harmless to send again if a reused connection turns out closed */
     int64_t timeout_ms;
 };
 

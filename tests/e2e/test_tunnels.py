@@ -54,6 +54,22 @@ def test_bytes_sent_before_the_switch_wait_for_it(daemon, upstream):
         assert client.read(5) == b"early"
 
 
+def test_a_request_with_a_body_may_upgrade(daemon, upstream):
+    upstream.script(raw(switching_to(b"TCP"), echo_until_closed))
+    with daemon.begin(body=b"body", headers=asking_for("h2c, tcp")) as client:
+        client.send(b"early")
+        assert client.read_response().status == 101
+        assert client.read(5) == b"early"
+    assert (upstream.requests[0].header("Upgrade"), upstream.requests[0].body) == ("tcp", b"body")
+
+
+def test_a_switch_in_the_middle_of_a_body_is_refused(daemon, upstream):
+    upstream.reads_bodies = False
+    upstream.script(raw(switching_to(b"tcp")))
+    half = {"body": b"half", "headers": {**asking_for("tcp"), "Content-Length": 8}}
+    assert daemon.post(**half).status == 502
+
+
 def test_a_reset_ends_the_other_side_too(daemon, upstream):
     open_tunnel(daemon, upstream).reset()
     wait_until(lambda: not upstream.open_connections, "the upstream's side to end")
