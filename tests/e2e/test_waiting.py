@@ -76,15 +76,14 @@ def test_a_stranger_is_not_kept_waiting(start_daemon, upstream):
     assert daemon.post("key", headers={"Authorization": "other"}).verdict == CALLER_MISMATCH
 
 
-def test_a_duplicate_that_left_does_not_run_later(start_daemon, upstream):
+def test_a_duplicate_that_leaves_changes_nothing(start_daemon, upstream):
     daemon = start_daemon({"idempotency": PATIENT})
-    first, barrier = begin_first(daemon, upstream, then=answer(503))
-    [duplicate] = begin_duplicates(daemon, 1)
-    duplicate.reset()
-    daemon.wait_for_line(path="/charges")
+    first, barrier = begin_first(daemon, upstream)
+    leaver, stayer = begin_duplicates(daemon, 2)
+    leaver.reset()
     barrier.release()
-    assert first.read_response().outcome == "released"
-    assert daemon.stop() == 0
+    assert stayer.read_response().body == first.read_response().body
+    daemon.wait_for_line(outcome="replayed", count=2)
     assert upstream.executions() == 1
 
 
