@@ -39,8 +39,10 @@ class Redis(Server):
     def __init__(self, folder, *options, conf=""):
         port = free_port()
         self.login = ()
+        # Unless forced, a replica that is writing its first append-only file ignores SIGTERM.
         (folder / "redis.conf").write_text(
-            f'bind 127.0.0.1\nport {port}\nsave ""\nappendonly yes\nappendfsync no\n{conf}\n')
+            f'bind 127.0.0.1\nport {port}\nsave ""\nappendonly yes\nappendfsync no\n'
+            f'shutdown-on-sigterm now force\n{conf}\n')
         super().__init__(folder, ["redis-server", folder / "redis.conf", *options], port)
 
     @property
