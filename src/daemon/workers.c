@@ -125,6 +125,8 @@ void workers_drain(struct workers *workers, struct loop *loop, struct task *drai
     workers->main_loop = loop;
     workers->drained = drained;
     give_order(workers, order_drain);
+    /* A loop takes the sockets out of epoll on its next turn, and needs them open till then. */
+    workers_ping(workers);
 }
 
 size_t workers_stop(struct workers *workers)
