@@ -9,8 +9,8 @@ static bool is_ignored(const struct selectors *ignored, enum selector_kind kind,
 }
 
 /* `kind` is that of the selectors that name this form's fields. */
-static void hash_form(const struct view *view, const struct form *form, enum selector_kind kind,
-                      enum content_extent extent, struct hash *hash)
+static void hash_form(const struct request_view *view, const struct form *form,
+                      enum selector_kind kind, enum content_extent extent, struct hash *hash)
 {
     hash_add_byte(hash, form->multipart ? TAG_MULTIPART : TAG_FORM);
     for (size_t i = 0; i < form->fields.count; i++) {
@@ -23,10 +23,10 @@ static void hash_form(const struct view *view, const struct form *form, enum sel
     hash_add_byte(hash, 0);
 }
 
-void content_hash_query(struct view *view, enum content_extent extent, struct hash *hash)
+void content_hash_query(struct request_view *view, enum content_extent extent, struct hash *hash)
 {
     struct slice query = view->input->request->query;
-    if (!query.size || (view_read_query(view) && !view->query.bad_escape)) {
+    if (!query.size || (request_view_read_query(view) && !view->query.bad_escape)) {
         hash_form(view, &view->query, SELECTOR_PARAMETER, extent, hash);
     } else {
         hash_add_byte(hash, TAG_BYTES);
@@ -45,7 +45,7 @@ static void hash_lines(const struct headers *headers, enum header_kind kind, str
     }
 }
 
-void content_hash_unread_body(const struct view *view, struct hash *hash)
+void content_hash_unread_body(const struct request_view *view, struct hash *hash)
 {
     if (view->input->body.size && (view->opaque || view->format == BODY_MULTIPART)) {
         hash_lines(&view->input->request->headers, HEADER_CONTENT_ENCODING, hash);
@@ -56,18 +56,18 @@ void content_hash_unread_body(const struct view *view, struct hash *hash)
 }
 
 /* Under a type of no known format, only an ignored value shows that JSON is what is meant. */
-static bool is_compared_as_json(struct view *view, enum content_extent extent)
+static bool is_compared_as_json(struct request_view *view, enum content_extent extent)
 {
     if (view->format == BODY_JSON)
-        return view_read_json(view);
+        return request_view_read_json(view);
     return view->format == BODY_OTHER && extent == CONTENT_LESS_IGNORED &&
            selectors_have(&view->rules->fingerprint_ignore, SELECTOR_JSON) &&
-           view_read_json(view) && view->json_dropped;
+           request_view_read_json(view) && view->json_dropped;
 }
 
-void content_hash_body(struct view *view, enum content_extent extent, struct hash *hash)
+void content_hash_body(struct request_view *view, enum content_extent extent, struct hash *hash)
 {
-    if (view_has_form(view) && view_read_form(view) && !view->form.bad_escape) {
+    if (request_view_has_form(view) && request_view_read_form(view) && !view->form.bad_escape) {
         hash_form(view, &view->form, SELECTOR_FORM, extent, hash);
     } else if (view->input->body.size && is_compared_as_json(view, extent)) {
         struct slice json = view->json;

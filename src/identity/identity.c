@@ -38,8 +38,8 @@ static int compare_lines(const void *left, const void *right)
 }
 
 /* Each line that any of the selectors matches, once, under its own name and not the pattern's. */
-static void hash_header_lines(struct view *view, const struct selector *selectors, size_t count,
-                              struct hash *hash)
+static void hash_header_lines(struct request_view *view, const struct selector *selectors,
+                              size_t count, struct hash *hash)
 {
     const struct headers *headers = &view->input->request->headers;
     struct chosen_line *chosen = arena_alloc(view->arena, headers->count * sizeof *chosen);
@@ -61,7 +61,7 @@ static void hash_header_lines(struct view *view, const struct selector *selector
     }
 }
 
-static void hash_request(struct view *view, struct hash *hash)
+static void hash_request(struct request_view *view, struct hash *hash)
 {
     const struct request *request = view->input->request;
     hash_add_byte(hash, SELECTOR_REQUEST);
@@ -73,8 +73,8 @@ static void hash_request(struct view *view, struct hash *hash)
 }
 
 /* An absent value adds nothing, so a selector that finds nothing changes no hash. */
-static bool hash_values(struct view *view, const struct selector *selector, struct hash *hash,
-                        struct error *error)
+static bool hash_values(struct request_view *view, const struct selector *selector,
+                        struct hash *hash, struct error *error)
 {
     struct values values;
     if (!values_open(&values, view, selector, error))
@@ -88,8 +88,8 @@ static bool hash_values(struct view *view, const struct selector *selector, stru
 }
 
 /* Goes through the whole list, and returns false if some selector could not be read. */
-static bool hash_selectors(struct view *view, const struct selectors *list, struct hash *hash,
-                           struct error *error)
+static bool hash_selectors(struct request_view *view, const struct selectors *list,
+                           struct hash *hash, struct error *error)
 {
     bool all_read = true;
     for (size_t i = 0, taken; i < list->count; i += taken) {
@@ -109,7 +109,7 @@ static bool hash_selectors(struct view *view, const struct selectors *list, stru
 }
 
 /* A scope that cannot be read is refused: any guess might give a retry a record of its own. */
-static bool compute_id(struct view *view, struct slices key_parts, struct store_id *id,
+static bool compute_id(struct request_view *view, struct slices key_parts, struct store_id *id,
                        struct error *error)
 {
     struct hash hash;
@@ -126,8 +126,9 @@ static bool compute_id(struct view *view, struct slices key_parts, struct store_
 
 /* The id salts the digest, so that the store does not show which records share a credential.
  * Where a selector cannot be read, only the same bytes compare equal. */
-static void compute_digest(struct view *view, enum hash_tag tag, const struct selectors *list,
-                           const struct store_id *id, struct digest *digest)
+static void compute_digest(struct request_view *view, enum hash_tag tag,
+                           const struct selectors *list, const struct store_id *id,
+                           struct digest *digest)
 {
     struct hash hash;
     struct error unused;
@@ -143,22 +144,23 @@ static void compute_digest(struct view *view, enum hash_tag tag, const struct se
 
 /* A view with its memory, for the stack. */
 struct workspace {
-    struct view view;
+    struct request_view view;
     struct arena arena;
     uint64_t scratch[SCRATCH_WORDS];
 };
 
-static struct view *workspace_open(struct workspace *workspace, const struct identity_rules *rules,
-                                   const struct identity_input *input)
+static struct request_view *workspace_open(struct workspace *workspace,
+                                           const struct identity_rules *rules,
+                                           const struct identity_input *input)
 {
     arena_init(&workspace->arena, workspace->scratch, sizeof workspace->scratch);
-    view_open(&workspace->view, rules, input, &workspace->arena);
+    request_view_open(&workspace->view, rules, input, &workspace->arena);
     return &workspace->view;
 }
 
 static void workspace_close(struct workspace *workspace)
 {
-    view_close(&workspace->view);
+    request_view_close(&workspace->view);
     arena_free(&workspace->arena);
 }
 
@@ -168,7 +170,7 @@ enum key_status identity_peek(const struct identity_rules *rules, const struct r
     struct workspace workspace;
     struct slices key_parts;
     struct identity_input input = {.request = request, .normal_path = SLICE("/")};
-    struct view *view = workspace_open(&workspace, rules, &input);
+    struct request_view *view = workspace_open(&workspace, rules, &input);
     enum key_status status = key_find(view, false, &key_parts, error);
     workspace_close(&workspace);
     return status;
@@ -180,7 +182,7 @@ enum key_status identity_compute(const struct identity_rules *rules,
 {
     struct workspace workspace;
     struct slices key_parts;
-    struct view *view = workspace_open(&workspace, rules, input);
+    struct request_view *view = workspace_open(&workspace, rules, input);
     enum key_status status = key_find(view, true, &key_parts, error);
     if (status == KEY_FOUND && !compute_id(view, key_parts, &identity->id, error))
         status = KEY_INVALID;
@@ -198,7 +200,7 @@ bool identity_id_for_key(const struct identity_rules *rules, const struct identi
 {
     struct workspace workspace;
     struct slices parts;
-    struct view *view = workspace_open(&workspace, rules, input);
+    struct request_view *view = workspace_open(&workspace, rules, input);
     bool done =
         key_parse_typed(view, key_parts, &parts, error) && compute_id(view, parts, id, error);
     workspace_close(&workspace);

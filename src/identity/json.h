@@ -14,8 +14,8 @@ struct json_probe {
     struct slices steps; /* from json_parse_pointer() */
     bool drop;           /* leave the value out of the canonical form */
 
-    struct slice value; /* as spelled in the document; empty if there is none */
     bool ambiguous;     /* a member on the way comes twice, and not spelled alike */
+    struct slice value; /* as spelled in the document; empty if there is none */
 
     size_t steps_taken;
     struct slice *seen; /* the value at each step */

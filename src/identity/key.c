@@ -15,8 +15,8 @@ static bool has_control_character(struct slice text)
 }
 
 /* Takes any quotes off a key as a client spelled it, and checks it. */
-static bool parse_text(const struct view *view, const struct selector *selector, struct slice *text,
-                       struct error *error)
+static bool parse_text(const struct request_view *view, const struct selector *selector,
+                       struct slice *text, struct error *error)
 {
     if (!selector->name.size) /* a method, a path or a digest, not a name that a client chose */
         return true;
@@ -32,8 +32,8 @@ static bool parse_text(const struct view *view, const struct selector *selector,
 }
 
 /* Leaves `part` empty if the selector finds nothing. */
-static bool find_part(struct view *view, const struct selector *selector, struct slice *part,
-                      struct error *error)
+static bool find_part(struct request_view *view, const struct selector *selector,
+                      struct slice *part, struct error *error)
 {
     struct values values;
     *part = (struct slice){0};
@@ -51,12 +51,12 @@ static bool find_part(struct view *view, const struct selector *selector, struct
     return true;
 }
 
-static bool may_be_in_body(const struct view *view, const struct selector *selector)
+static bool may_be_in_body(const struct request_view *view, const struct selector *selector)
 {
     if (!view->input->request->length)
         return false;
     if (selector->kind == SELECTOR_FORM)
-        return view_has_form(view);
+        return request_view_has_form(view);
     return selector->kind == SELECTOR_JSON || selector->kind == SELECTOR_BODY;
 }
 
@@ -76,8 +76,8 @@ static bool refuse(const struct selector *selector, struct error *error)
 }
 
 /* Looks at the sides that are in the body, or at those that are not. */
-static enum key_status find_sides(struct view *view, const struct selector *sides, bool in_body,
-                                  struct slices parts, struct error *error)
+static enum key_status find_sides(struct request_view *view, const struct selector *sides,
+                                  bool in_body, struct slices parts, struct error *error)
 {
     enum key_status status = KEY_FOUND;
     for (size_t i = 0; i < parts.count; i++) {
@@ -93,7 +93,7 @@ static enum key_status find_sides(struct view *view, const struct selector *side
     return status;
 }
 
-enum key_status key_find(struct view *view, bool body_read, struct slices *parts,
+enum key_status key_find(struct request_view *view, bool body_read, struct slices *parts,
                          struct error *error)
 {
     const struct selectors *key = &view->rules->key;
@@ -110,7 +110,7 @@ enum key_status key_find(struct view *view, bool body_read, struct slices *parts
     return KEY_MISSING;
 }
 
-bool key_parse_typed(struct view *view, struct slices typed, struct slices *parts,
+bool key_parse_typed(struct request_view *view, struct slices typed, struct slices *parts,
                      struct error *error)
 {
     const struct selectors *key = &view->rules->key;

@@ -8,8 +8,9 @@ static struct slice digest_in_hex(const uint8_t digest[HASH_SIZE], struct arena 
     return text_hex(digest, HASH_SIZE, arena_alloc(arena, (size_t)2 * HASH_SIZE));
 }
 
-static struct slice digest_of(struct view *view,
-                              void (*add)(struct view *, enum content_extent, struct hash *))
+static struct slice digest_of(struct request_view *view,
+                              void (*add)(struct request_view *, enum content_extent,
+                                          struct hash *))
 {
     struct hash hash;
     uint8_t digest[HASH_SIZE];
@@ -28,7 +29,7 @@ static struct slice lower_case(struct slice text, struct arena *arena)
 }
 
 /* For the selectors without a name. Empty if there is no value. */
-static struct slice only_value(struct view *view, enum selector_kind kind)
+static struct slice only_value(struct request_view *view, enum selector_kind kind)
 {
     const struct request *request = view->input->request;
     if (kind == SELECTOR_METHOD)
@@ -46,11 +47,11 @@ static struct slice only_value(struct view *view, enum selector_kind kind)
     return (struct slice){0};
 }
 
-static bool open_json(struct values *values, struct view *view, struct error *error)
+static bool open_json(struct values *values, struct request_view *view, struct error *error)
 {
-    if (!view_read_json(view))
+    if (!request_view_read_json(view))
         return error_set(error, "%s", view->json_reading.failure);
-    const struct json_probe *probe = view_probe(view, values->selector);
+    const struct json_probe *probe = request_view_probe(view, values->selector);
     if (probe->ambiguous)
         return error_set(error, "the JSON body has that member, or one around it, twice with "
                                 "different values");
@@ -58,17 +59,17 @@ static bool open_json(struct values *values, struct view *view, struct error *er
            json_read(probe->value, (struct json_probes){0}, &values->rest, view->arena, error);
 }
 
-bool values_open(struct values *values, struct view *view, const struct selector *selector,
+bool values_open(struct values *values, struct request_view *view, const struct selector *selector,
                  struct error *error)
 {
     *values = (struct values){.view = view, .selector = selector};
     switch (selector->kind) {
     case SELECTOR_PARAMETER:
         values->form = &view->query;
-        return view_read_query(view) || error_set(error, "%s", view->query_reading.failure);
+        return request_view_read_query(view) || error_set(error, "%s", view->query_reading.failure);
     case SELECTOR_FORM:
         values->form = &view->form;
-        return !view->input->body.size || view_read_form(view) ||
+        return !view->input->body.size || request_view_read_form(view) ||
                error_set(error, "%s", view->form_reading.failure);
     case SELECTOR_JSON:
         return !view->input->body.size || open_json(values, view, error);

@@ -1,10 +1,10 @@
 /* The values that one selector finds in a request, in the order they came. */
 #pragma once
 
-#include "identity/view.h"
+#include "identity/request_view.h"
 
 struct values {
-    const struct view *view;
+    const struct request_view *view;
     const struct selector *selector;
     const struct form *form; /* if they are fields */
     size_t position;         /* among the fields or header lines */
@@ -12,7 +12,7 @@ struct values {
 };
 
 /* False, with the cause, if the query or body cannot tell what the selector's values are. */
-bool values_open(struct values *values, struct view *view, const struct selector *selector,
+bool values_open(struct values *values, struct request_view *view, const struct selector *selector,
                  struct error *error);
 
 /* JSON comes in canonical form; a whole query or body and a certificate as a digest in hex. */

@@ -1,4 +1,4 @@
-#include "identity/view.h"
+#include "identity/request_view.h"
 
 #include "base/memory.h"
 
@@ -14,10 +14,10 @@ static enum body_format format_of(struct slice type)
     return slice_equal_nocase(type, SLICE("multipart/form-data")) ? BODY_MULTIPART : BODY_OTHER;
 }
 
-void view_open(struct view *view, const struct identity_rules *rules,
-               const struct identity_input *input, struct arena *arena)
+void request_view_open(struct request_view *view, const struct identity_rules *rules,
+                       const struct identity_input *input, struct arena *arena)
 {
-    *view = (struct view){.rules = rules, .input = input, .arena = arena};
+    *view = (struct request_view){.rules = rules, .input = input, .arena = arena};
     const struct headers *headers = &input->request->headers;
     const struct header *type = headers_find(headers, HEADER_CONTENT_TYPE);
     view->content_type = type ? type->value : SLICE("");
@@ -36,7 +36,7 @@ void view_open(struct view *view, const struct identity_rules *rules,
     }
 }
 
-void view_close(struct view *view)
+void request_view_close(struct request_view *view)
 {
     if (view->query_reading.tried)
         form_free(&view->query);
@@ -44,15 +44,15 @@ void view_close(struct view *view)
         form_free(&view->form);
 }
 
-static bool read_query(struct view *view, struct error *error)
+static bool read_query(struct request_view *view, struct error *error)
 {
     return form_read_urlencoded(&view->query, view->input->request->query, view->arena, error);
 }
 
-static bool read_form(struct view *view, struct error *error)
+static bool read_form(struct request_view *view, struct error *error)
 {
     struct slice body = view->input->body;
-    if (!view_has_form(view))
+    if (!request_view_has_form(view))
         return true;
     if (view->opaque)
         return error_set(error, "%s", view->opaque);
@@ -62,7 +62,7 @@ static bool read_form(struct view *view, struct error *error)
 }
 
 /* One probe for each JSON selector of the rules, so that one pass serves them all. */
-static void place_probes(struct view *view)
+static void place_probes(struct request_view *view)
 {
     const struct identity_rules *rules = view->rules;
     const struct selectors *lists[] = {&rules->key, &rules->scope, &rules->caller,
@@ -84,7 +84,7 @@ static void place_probes(struct view *view)
                 };
 }
 
-static bool read_json(struct view *view, struct error *error)
+static bool read_json(struct request_view *view, struct error *error)
 {
     if (view->opaque)
         return error_set(error, "%s", view->opaque);
@@ -96,8 +96,8 @@ static bool read_json(struct view *view, struct error *error)
     return true;
 }
 
-static bool read_once(struct view *view, struct reading *reading,
-                      bool (*read)(struct view *, struct error *))
+static bool read_once(struct request_view *view, struct reading *reading,
+                      bool (*read)(struct request_view *, struct error *))
 {
     struct error error;
     if (!reading->tried && !read(view, &error))
@@ -106,22 +106,23 @@ static bool read_once(struct view *view, struct reading *reading,
     return !reading->failure;
 }
 
-bool view_read_query(struct view *view)
+bool request_view_read_query(struct request_view *view)
 {
     return read_once(view, &view->query_reading, read_query);
 }
 
-bool view_read_form(struct view *view)
+bool request_view_read_form(struct request_view *view)
 {
     return read_once(view, &view->form_reading, read_form);
 }
 
-bool view_read_json(struct view *view)
+bool request_view_read_json(struct request_view *view)
 {
     return read_once(view, &view->json_reading, read_json);
 }
 
-const struct json_probe *view_probe(const struct view *view, const struct selector *selector)
+const struct json_probe *request_view_probe(const struct request_view *view,
+                                            const struct selector *selector)
 {
     const struct json_probe *probe = view->probes.items;
     while (probe->steps.items != selector->steps.items)

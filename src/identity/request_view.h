@@ -18,8 +18,8 @@ struct reading {
     const char *failure; /* in the arena; NULL if it went well */
 };
 
-/* Borrows the rules and the input. Whatever it returns lasts until view_close(). */
-struct view {
+/* Borrows the rules and the input. Whatever it returns lasts until request_view_close(). */
+struct request_view {
     const struct identity_rules *rules;
     const struct identity_input *input;
     struct arena *arena;
@@ -35,18 +35,19 @@ struct view {
     bool json_dropped; /* some value was ignored */
 };
 
-void view_open(struct view *view, const struct identity_rules *rules,
-               const struct identity_input *input, struct arena *arena);
-void view_close(struct view *view);
+void request_view_open(struct request_view *view, const struct identity_rules *rules,
+                       const struct identity_input *input, struct arena *arena);
+void request_view_close(struct request_view *view);
 
-bool view_read_query(struct view *view);
-bool view_read_form(struct view *view);
-bool view_read_json(struct view *view);
+bool request_view_read_query(struct request_view *view);
+bool request_view_read_form(struct request_view *view);
+bool request_view_read_json(struct request_view *view);
 
-static inline bool view_has_form(const struct view *view)
+static inline bool request_view_has_form(const struct request_view *view)
 {
     return view->format == BODY_URLENCODED || view->format == BODY_MULTIPART;
 }
 
-/* After a view_read_json() that went well. */
-const struct json_probe *view_probe(const struct view *view, const struct selector *selector);
+/* After a request_view_read_json() that went well. */
+const struct json_probe *request_view_probe(const struct request_view *view,
+                                            const struct selector *selector);
