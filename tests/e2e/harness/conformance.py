@@ -11,7 +11,9 @@ SUITE = BINARY.parent / "tests/unit/store/test_conformance"
 
 
 def run_conformance(url, **env):
-    return subprocess.run([SUITE], env=environment({"STORE_URL": url, **env}), text=True,
+    # Each test is a process, and ThreadSanitizer would linger for a second after each.
+    env = {"STORE_URL": url, "TSAN_OPTIONS": "atexit_sleep_ms=0", **env}
+    return subprocess.run([SUITE], env=environment(env), text=True,
                           stdout=subprocess.PIPE, stderr=subprocess.STDOUT, timeout=300)
 
 

@@ -1,0 +1,127 @@
+"""The PostgreSQL store on a server or network that misbehaves."""
+
+import contextlib
+import subprocess
+
+import pytest
+
+from harness import PgBouncer, answer, wait_until
+from harness.conformance import assert_conforms
+
+UNAVAILABLE = (503, "store_error", "store_unavailable")
+
+
+def test_races_hold_whatever_the_default_isolation(start_postgres):
+    postgres = start_postgres(default_transaction_isolation="serializable")
+    assert_conforms(postgres.url)
+    assert "deadlock" not in postgres.log
+
+
+def test_sessions_share_two_server_connections_of_a_pooler(cleanup, postgres):
+    assert_conforms(cleanup(PgBouncer(postgres, default_pool_size=2)).start().url)
+
+
+def test_the_daemon_starts_before_the_server(start_daemon, postgres):
+    postgres.stop()
+    daemon = start_daemon({"store": {"url": postgres.url}})
+    assert daemon.post("key").verdict == UNAVAILABLE
+    daemon.wait_for_line("store is failing.*refused")
+    postgres.start()
+    assert daemon.post_until_settled("key").outcome == "created"
+    daemon.wait_for_line("store has recovered")
+
+
+@pytest.mark.parametrize("fault", ["silence", "cut"])
+def test_a_claim_whose_reply_is_lost_is_released(start_daemon, start_relay, postgres, upstream,
+                                                 fault):
+    relay = start_relay(postgres.port)
+    url = postgres.url.replace(str(postgres.port), str(relay.port))
+    daemon = start_daemon({"store": {"url": url}, "server": {"workers": 1}})
+    assert daemon.post_until_settled("first").outcome == "created"
+
+    relay.replies.drop()
+    pending = daemon.begin("key")
+    wait_until(lambda: postgres.sql("SELECT count(*) FROM idemproxy_records") == "2")
+    if fault == "cut":
+        relay.cut()
+    assert pending.read_response().verdict == UNAVAILABLE
+    assert upstream.executions("key") == 0
+
+    relay.replies.resume()
+    assert daemon.post_until_settled("key").outcome == "created"
+    assert upstream.executions("key") == 1
+
+
+def test_a_server_that_never_greets_holds_up_nothing_else(start_daemon, start_relay,
+                                                          session_postgres):
+    relay = start_relay(session_postgres.port)
+    relay.replies.drop()
+    url = session_postgres.url.replace(str(session_postgres.port), str(relay.port))
+    daemon = start_daemon({"store": {"url": url, "timeout": "200ms"}, "server": {"workers": 1}})
+    assert daemon.post("key").verdict == UNAVAILABLE
+    assert daemon.get().status == 201
+    assert daemon.stop() == 0
+
+
+def test_a_standby_is_refused_until_it_is_promoted(start_daemon, postgres, pgbouncer, upstream):
+    daemons = [start_daemon({"store": {"url": x.url}}) for x in (postgres, pgbouncer)]
+    assert daemons[0].post("old").outcome == "created"
+    postgres.stop()
+    (postgres.data / "standby.signal").touch()
+    postgres.start(wait=False)
+    wait_until(lambda: "ready to accept read-only connections" in postgres.log)
+    # What a standby holds may be out of date.
+    for daemon in daemons:
+        assert daemon.post("old").verdict == daemon.post("new").verdict == UNAVAILABLE
+
+    postgres.sql("SELECT pg_promote()")
+    assert daemons[0].post_until_settled("old").outcome == "replayed"
+    assert daemons[0].post_until_settled("new").outcome == "created"
+    assert upstream.executions() == 2
+
+
+def test_a_list_of_hosts_leads_to_the_one_that_takes_writes(start_daemon, start_postgres, postgres):
+    fenced = start_postgres(default_transaction_read_only="on")
+    url = f"postgres://idemproxy@127.0.0.1:{fenced.port},127.0.0.1:{postgres.port}/postgres"
+    assert start_daemon({"store": {"url": url}}).post("key").outcome == "created"
+    assert postgres.sql("SELECT count(*) FROM idemproxy_records") == "1"
+
+
+def test_a_server_that_cannot_write_replays_and_logs_no_record(start_daemon, postgres, upstream):
+    daemon = start_daemon({"store": {"url": postgres.url}})
+    assert daemon.post("old").outcome == "created"
+    barrier = upstream.hold(answer(201, b"confidential"))
+    pending = daemon.begin("running")
+    barrier.wait_for_arrival()
+    postgres.sql("ALTER TABLE idemproxy_records ADD CONSTRAINT shut CHECK (false) NOT VALID")
+
+    barrier.release()
+    assert pending.read_response().outcome == "complete_error"
+    mixed = [daemon.begin(key) for number in range(10) for key in ("old", f"new-{number}")]
+    assert [x.read_response().outcome for x in mixed] == ["replayed", "store_error"] * 10
+    daemon.wait_for_line("store is failing.*violates check constraint")
+    assert "Failing row" not in daemon.log
+
+    postgres.sql("ALTER TABLE idemproxy_records DROP CONSTRAINT shut")
+    assert daemon.post_until_settled("running").body == b"confidential"
+    assert upstream.executions() == 2
+
+
+@contextlib.contextmanager
+def table_locked(postgres):
+    with subprocess.Popen(["psql", "-XAtq", postgres.url], text=True, stdin=subprocess.PIPE,
+                          stdout=subprocess.PIPE) as psql:
+        print("BEGIN; LOCK idemproxy_records; SELECT 'held';", file=psql.stdin, flush=True)
+        assert psql.stdout.readline() == "held\n"
+        yield
+
+
+def test_a_locked_table_leaves_no_backends_waiting(start_daemon, postgres, upstream):
+    daemon = start_daemon({"store": {"url": postgres.url, "timeout": "500ms"}})
+    daemon.post_until_settled("first")
+    with table_locked(postgres):
+        assert daemon.post("key").verdict == UNAVAILABLE
+        daemon.kill()
+        wait_until(lambda: postgres.sql("SELECT count(*) FROM pg_locks WHERE NOT granted") == "0")
+    assert daemon.start().post_until_settled("key").outcome == "created"
+    assert upstream.executions("key") == 1
