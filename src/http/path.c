@@ -13,7 +13,7 @@ static bool is_unreserved(char c)
 static bool is_plainly_normal(struct slice path)
 {
     for (size_t i = 0; i < path.size; i++) {
-        if (path.data[i] == '%')
+        if (path.data[i] == '%' || (uint8_t)path.data[i] >= 0x80)
             return false;
         if (path.data[i] == '/' &&
             (i + 1 == path.size || path.data[i + 1] == '/' || path.data[i + 1] == '.'))
@@ -32,7 +32,7 @@ static char *write_segment(char *out, struct slice segment)
             byte = decoded;
             i += 2;
         }
-        if (escaped && !is_unreserved((char)byte)) {
+        if (byte >= 0x80 || (escaped && !is_unreserved((char)byte))) {
             *out++ = '%';
             *out++ = "0123456789ABCDEF"[byte >> 4];
             *out++ = "0123456789ABCDEF"[byte & 15];

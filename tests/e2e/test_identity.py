@@ -159,6 +159,12 @@ def test_an_unclear_key_or_scope_is_refused_with_its_cause(start_with, upstream)
     assert upstream.executions() == 0 and "SECRET" not in daemon.log
 
 
+def test_a_route_typed_in_utf8_matches_its_escaped_path(start_daemon, upstream):
+    daemon = start_daemon({"route cafe": {"path": "/café", "required": True}})
+    assert send(daemon, None, path="/caf%c3%a9").verdict == (400, "rejected", "key_missing")
+    assert upstream.executions() == 0
+
+
 def test_each_usual_credential_sets_a_caller_apart(start_with, upstream):
     daemon = start_with()
     names = ["Authorization", "Cookie", "X-Api-Key", "apikey", "X_Api_Key", "Private-Token",

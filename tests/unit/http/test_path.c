@@ -17,7 +17,7 @@ static const char *const paths[][2] = {
     {"/a%2fb%c3%a9%00", "/a%2Fb%C3%A9%00"},
     {"/%2561", "/%2561"},
     {"/%%36%31/%", "/%2561/%25"},
-    {"/é;v=1", "/é;v=1"},
+    {"/é;v=1", "/%C3%A9;v=1"},
 };
 
 START_TEST(normalizes_once_and_for_all)
