@@ -38,6 +38,18 @@ static bool fit_request_body(struct config *config, struct route *route, struct 
                         quantity_format(&type_size, config->max_buffered).text, limit.text);
 }
 
+/* Without an authority no request has a certificate, and everybody would be one caller. */
+static bool check_caller(const struct config *config, const struct route *route,
+                         struct error *error)
+{
+    const struct setting *caller = route_setting(config, route, "caller");
+    if (!slice_equal_nocase(slice_of(caller->text), SLICE("tls:client")) ||
+        section_text(config->document->unnamed[SECTION_SERVER], "tls_client_ca"))
+        return true;
+    return setting_fail(caller, error,
+                        "tls:client tells callers apart only with [server] tls_client_ca");
+}
+
 static bool find_upstream(const struct config *config, struct route *route, struct error *error)
 {
     const char *name = section_text(route->section, "upstream");
@@ -66,7 +78,7 @@ static bool load_route(struct config *config, struct route *route, struct error 
 {
     if (!value_parse_section(config->document, route->section, route, error) ||
         !derive_processing_ttl(config, route, error) || !fit_request_body(config, route, error) ||
-        !find_upstream(config, route, error))
+        !check_caller(config, route, error) || !find_upstream(config, route, error))
         return false;
     if (!section_setting(route->section, "timeout"))
         route->timeout_ms = config->upstreams[route->upstream].timeout_ms;

@@ -43,13 +43,25 @@ static bool choose_url_or_file(struct section *store, struct error *error)
     return true;
 }
 
-static bool check_max_size(const struct config *config, const struct section *store,
-                           struct error *error)
+static bool url_matches(const struct config *config, const char *pattern)
+{
+    return slice_matches(slice_of(config->store.url), slice_of(pattern));
+}
+
+/* A limit or a guarantee that this kind of store would silently not keep. */
+static bool check_kind(const struct config *config, const struct section *store,
+                       struct error *error)
 {
     const struct setting *max_size = section_setting(store, "max_size");
-    if (max_size && !max_size->number &&
-        slice_matches(slice_of(config->store.url), SLICE("memory:*")))
+    bool in_memory = url_matches(config, "memory:*");
+    if (in_memory && max_size && !config->store.max_size)
         return setting_fail(max_size, error, "the memory: store needs a limit");
+    if (config->store.max_size && !in_memory && !url_matches(config, "sqlite:*"))
+        return setting_fail(max_size, error,
+                            "only sqlite: and memory: keep to it; set a limit in the store itself");
+    if (config->store.replicas > 0 && !url_matches(config, "redis*"))
+        return setting_fail(section_setting(store, "replicas"), error,
+                            "only a Redis store waits for replicas");
     return true;
 }
 
@@ -66,5 +78,5 @@ bool load_store(struct config *config, const char *state, struct error *error)
 
     if (!store_check(&config->store, error))
         return error_set(error, "%s: %s", section_setting(store, "url")->origin.place, error->text);
-    return check_max_size(config, store, error);
+    return check_kind(config, store, error);
 }

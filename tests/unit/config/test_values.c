@@ -70,6 +70,7 @@ static const struct {
     {IDEMPOTENCY "ttl = 86,400", "is not a duration"},
     {IDEMPOTENCY "ttl =", "ttl: needs a value"},
     {IDEMPOTENCY "caller = ; none", "caller: needs a value"},
+    {IDEMPOTENCY "caller = tls:client", "only with [server] tls_client_ca"},
     {IDEMPOTENCY "methods = ,", "methods: needs a value"},
     {IDEMPOTENCY "methods = POST PUT", "with commas between"},
     {IDEMPOTENCY "methods = all", "is not a method"},
@@ -107,6 +108,8 @@ static const struct {
     {UPSTREAM "[store]\nurl = mysql://db", "test.ini:4: a store URL starts with"},
     {UPSTREAM "[store]\nurl =", "test.ini:4: url: is empty"},
     {UPSTREAM "[store]\nurl = memory:\nmax_size = none", "needs a limit"},
+    {UPSTREAM "[store]\nurl = redis://db\nmax_size = 1G", "test.ini:5: max_size: only sqlite:"},
+    {UPSTREAM "[store]\nreplicas = 1", "test.ini:4: replicas: only a Redis store"},
 };
 
 START_TEST(a_value_that_cannot_work_is_refused)
