@@ -53,12 +53,12 @@ static bool check_kind(const struct config *config, const struct section *store,
                        struct error *error)
 {
     const struct setting *max_size = section_setting(store, "max_size");
-    bool in_memory = url_matches(config, "memory:*");
-    if (in_memory && max_size && !config->store.max_size)
+    if (url_matches(config, "memory:*") && max_size && !config->store.max_size)
         return setting_fail(max_size, error, "the memory: store needs a limit");
-    if (config->store.max_size && !in_memory && !url_matches(config, "sqlite:*"))
+    if (config->store.max_size &&
+        (url_matches(config, "postgres*") || url_matches(config, "plugin:*")))
         return setting_fail(max_size, error,
-                            "only sqlite: and memory: keep to it; set a limit in the store itself");
+                            "this store cannot keep to it; set a limit in the store itself");
     if (config->store.replicas > 0 && !url_matches(config, "redis*"))
         return setting_fail(section_setting(store, "replicas"), error,
                             "only a Redis store waits for replicas");

@@ -91,8 +91,8 @@ static const struct option_spec store_options[] = {
     {"max_size", &type_size, CONFIG(store.max_size),
      .initial_help = "`256MiB` for `memory:`, else `none`", .min = 64 * KIB, .max = 65536 * GIB,
      .word = "none", .reload = RELOAD_NEEDS_RESTART,
-     .help = "When the embedded store is this full, new keys get 503. A live record is never "
-             "evicted."},
+     .help = "When the embedded store or Redis is this full, new keys get 503. A live record is "
+             "never evicted."},
     {"replicas", &type_number, CONFIG(store.replicas), .initial = "auto", .max = 100,
      .word = "auto", .word_value = STORE_REPLICAS_AUTO, .reload = RELOAD_NEEDS_RESTART,
      .help = "Redis replicas that must acknowledge a claim or result. `auto` is one when the "

@@ -108,7 +108,7 @@ static const struct {
     {UPSTREAM "[store]\nurl = mysql://db", "test.ini:4: a store URL starts with"},
     {UPSTREAM "[store]\nurl =", "test.ini:4: url: is empty"},
     {UPSTREAM "[store]\nurl = memory:\nmax_size = none", "needs a limit"},
-    {UPSTREAM "[store]\nurl = redis://db\nmax_size = 1G", "test.ini:5: max_size: only sqlite:"},
+    {UPSTREAM "[store]\nurl = postgres://db\nmax_size = 1G", "test.ini:5: max_size: this store"},
     {UPSTREAM "[store]\nreplicas = 1", "test.ini:4: replicas: only a Redis store"},
 };
 
