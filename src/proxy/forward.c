@@ -23,6 +23,23 @@ static void warn_once_of_replacing(const struct request *request)
                  request->peer.address);
 }
 
+/* An absolute target loses its host, which the upstream would prefer to our Host line. */
+static void write_target(struct buffer *out, const struct request *request)
+{
+    struct slice target = request->target;
+    if (target.data[0] == '/' || target.data[0] == '*') {
+        buffer_add(out, target);
+        return;
+    }
+    slice_cut(&target, ':');
+    struct slice rest = slice_after(target, strlen("//") + request->authority.size);
+    if (!rest.size && slice_equal(request->method, SLICE("OPTIONS")))
+        buffer_add_byte(out, '*');
+    else if (!slice_starts_with(rest, SLICE("/")))
+        buffer_add_byte(out, '/');
+    buffer_add(out, rest);
+}
+
 static void write_host(struct buffer *out, const struct exchange *exchange)
 {
     const struct upstream_settings *upstream = upstream_of(exchange);
@@ -138,7 +155,7 @@ void forward_request(struct exchange *exchange, const struct attempt_events *eve
 
     buffer_add(out, request->method);
     buffer_add_byte(out, ' ');
-    buffer_add(out, request->target);
+    write_target(out, request);
     buffer_add(out, SLICE(" HTTP/1.1\r\n"));
     write_host(out, exchange);
     write_client_lines(out, request, trusted);

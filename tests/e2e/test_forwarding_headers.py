@@ -109,3 +109,12 @@ def test_an_absolute_target_overrules_host(daemon, upstream):
     assert daemon.post("key", "http://real.test/charges?a=1").verdict == CREATED
     assert upstream.requests[0].header("Host") == "real.test"
     assert daemon.post("key", "/charges?a=1", headers={"Host": "real.test"}).verdict == REPLAYED
+
+
+def test_an_absolute_target_does_not_overrule_host_header(start_daemon, upstream):
+    daemon = start_daemon({"upstream": {"host_header": "inner.test"}})
+    for target in "https://admin.test/a%2f?b", "http://admin.test?", "http://admin.test":
+        daemon.get(target)
+    daemon.request("OPTIONS", "http://admin.test")
+    assert [x.target for x in upstream.requests] == ["/a%2f?b", "/?", "/", "*"]
+    assert {x.header("Host") for x in upstream.requests} == {"inner.test"}
