@@ -17,9 +17,18 @@ static void release_handler(struct client *client, const struct problem *refusal
         events->on_gone(client->owner, refusal, why);
 }
 
+/* Where a close would look like the reply's end, only a reset shows the difference. */
+static bool is_cutting_off_unframed_reply(const struct client *client)
+{
+    const struct turn *turn = &client->turn;
+    return turn->reply_ends_at_close && (turn->reply != REPLY_ENDED || conn_backlog(client->conn));
+}
+
 void connection_close(struct client *client, const char *why)
 {
     struct front *front = client->front;
+    if (is_cutting_off_unframed_reply(client))
+        conn_reset(client->conn);
     int fd =
         client->conn ? conn_detach(client->conn) : codec_take_socket(&client->codec, &client->peer);
     codec_free(&client->codec);

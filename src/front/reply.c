@@ -120,9 +120,7 @@ void client_abort(struct client *client)
 {
     struct turn *turn = &client->turn;
     client->events = NULL;
-    /* Where a close would look like the end, only a reset shows the difference. */
     if (turn->reply == REPLY_NONE || (turn->reply == REPLY_STARTED && turn->reply_ends_at_close)) {
-        conn_reset(client->conn);
         connection_close(client, "the reply was cut off");
         return;
     }

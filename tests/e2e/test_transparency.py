@@ -50,8 +50,8 @@ def test_header_lines_pass_in_order_and_unmerged(daemon, upstream, key):
 
 @BOTH_WAYS
 def test_the_status_line_passes(daemon, upstream, key):
-    upstream.script(raw(b"HTTP/1.0 299 Most Unusual\r\nContent-Length: 0\r\n\r\n", hang_up))
-    assert daemon.post(key).start_line == "HTTP/1.1 299 Most Unusual"
+    upstream.default = raw(b"HTTP/1.0 999 Most Unusual\r\n\r\n", hang_up)
+    assert [daemon.post(key).start_line for _ in range(2)] == ["HTTP/1.1 999 Most Unusual"] * 2
 
 
 def test_a_guarded_body_is_forwarded_with_its_length_and_its_key_as_spelled(daemon, upstream):
@@ -214,13 +214,17 @@ def test_an_old_client_stays_connected_only_if_it_asks(daemon):
         assert connection.read_to_close() == b""
 
 
-def test_an_old_client_can_tell_a_broken_answer_from_a_whole_one(daemon, upstream):
+@pytest.mark.parametrize("cause", ["the upstream", "drain_timeout"])
+def test_an_old_client_can_tell_a_broken_answer_from_a_whole_one(daemon, upstream, cause):
     barrier = upstream.hold(then=hang_up)
     with daemon.connect() as connection:
         connection.send(b"GET / HTTP/1.0\r\n\r\n")
         barrier.wait_for_arrival()
         barrier.calls[0].wire.send(CHUNKED_HEAD + chunk(b"a"))
         connection.read_through(b"\r\n\r\na")
-        barrier.release()
+        if cause == "the upstream":
+            barrier.release()
+        else:
+            daemon.stop()
         with pytest.raises(ConnectionResetError):
             connection.socket.recv(1)
