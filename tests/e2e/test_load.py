@@ -1,14 +1,16 @@
 """Memory stays bounded, and ordinary requests are served, under the heaviest use."""
 
 import contextlib
+import random
 import select
+import threading
 import time
 import zlib
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import Barrier, format_request
+from harness import LAST_CHUNK, PATIENCE, chunk, format_request
 from harness.verdicts import CREATED, OVERLOADED, REPLAYED
 from harness.wire import format_head
 
@@ -16,6 +18,7 @@ pytestmark = pytest.mark.heavy
 
 MIB, GIB = 1 << 20, 1 << 30
 BLOCK = bytes(range(251)) * 4178  # just over 1 MiB, and out of step with any buffer's size
+PIECE, CHUNK = BLOCK[:MIB], chunk(BLOCK[:MIB])
 
 
 def send_pattern(wire, size):
@@ -58,40 +61,52 @@ def test_a_gibibyte_each_way_to_slow_readers_takes_little_memory(daemon, upstrea
     assert daemon.memory("VmHWM") - before < 16 * MIB
 
 
-def test_two_hundred_large_uploads_stay_within_max_buffered(start_daemon, upstream):
-    size, max_buffered = 30 * MIB, 512 * MIB
-    daemon = start_daemon({"store": {"timeout": "20s"}})
+def answer_with_the_size(call):
+    call.answer(201, b"%d" % sum(map(len, call.wire.body_pieces(call.request))))
 
-    def consume(call):
-        call.answer(201, b"%d" % sum(map(len, call.wire.body_pieces(call.request))))
 
-    def upload(key):
-        with daemon.begin(key, body=b"", headers={"Content-Length": size}) as client:
-            everyone_began(None)
-            with contextlib.suppress(ConnectionError):
-                for _ in range(size // MIB):
-                    if select.select([client.socket], [], [], 0)[0]:
-                        break
-                    client.send(memoryview(BLOCK)[:MIB])
-            return client.read_response()
+def upload(daemon, key, mebibytes, chunked, before_body=lambda: None):
+    """Like a real client, it stops sending once it has an answer."""
+    framing = {"Transfer-Encoding": "chunked"} if chunked else {"Content-Length": mebibytes * MIB}
+    pieces = [CHUNK] * mebibytes + [LAST_CHUNK] if chunked else [PIECE] * mebibytes
+    with daemon.begin(key, body=b"", headers=framing) as client:
+        before_body()
+        for piece in pieces:
+            if select.select([client.socket], [], [], 0)[0]:
+                break
+            client.send(piece)
+        return client.read_response()
 
-    upstream.reads_bodies = False
-    upstream.default = consume
-    everyone_began = Barrier(then=lambda _: None)
+
+@pytest.mark.parametrize("chunked", [False, True], ids=["announced", "chunked"])
+def test_two_hundred_large_uploads_stay_within_max_buffered(start_daemon, upstream, chunked):
+    daemon = start_daemon({"server": {"max_buffered": "512MiB"}, "store": {"timeout": "20s"}})
+    upstream.reads_bodies, upstream.default = False, answer_with_the_size
     keys = [f"key-{number}" for number in range(200)]
+    everyone = threading.Barrier(len(keys), timeout=PATIENCE)
     with ThreadPoolExecutor(len(keys)) as pool:
-        answers = pool.map(upload, keys)
-        everyone_began.wait_for_arrival(len(keys))
-        everyone_began.release()
-        answers = dict(zip(keys, answers))
+        answers = list(pool.map(lambda key: upload(daemon, key, 30, chunked, everyone.wait), keys))
 
-    assert daemon.memory("VmHWM") <= max_buffered * 1.25
-    assert {x.verdict for x in answers.values()} == {CREATED, OVERLOADED}
-    admitted = [x for x in answers.values() if x.verdict == CREATED]
+    assert daemon.memory("VmHWM") <= 512 * MIB * 1.25
+    assert {x.verdict for x in answers} == {CREATED, OVERLOADED}
+    admitted = [x for x in answers if x.verdict == CREATED]
     assert len(admitted) == upstream.executions() >= 5
-    assert {int(x.body) for x in admitted} == {size}
-    for key, response in answers.items():
+    assert {int(x.body) for x in admitted} == {30 * MIB}
+    for key, response in zip(keys, answers):
         assert response.verdict == CREATED or daemon.post(key).verdict == CREATED
+
+
+def test_memory_does_not_creep_up_over_uploads_of_mixed_sizes(start_daemon, upstream):
+    daemon = start_daemon({"server": {"max_buffered": "128MiB", "workers": 6},
+                           "store": {"timeout": "20s"}})
+    upstream.reads_bodies, upstream.default = False, answer_with_the_size
+    dice = random.Random(5)
+    plans = [(f"key-{number}", dice.choice([1, 2, 5, 11, 20, 30]), dice.random() < 0.5)
+             for number in range(160)]
+    with ThreadPoolExecutor(20) as pool:
+        verdicts = set(pool.map(lambda plan: upload(daemon, *plan).verdict, plans))
+    assert {CREATED} <= verdicts <= {CREATED, OVERLOADED}
+    assert daemon.memory("VmHWM") <= 128 * MIB * 1.25
 
 
 def test_five_thousand_stalled_clients_do_not_hold_up_small_requests(start_daemon, cleanup):
