@@ -5,7 +5,8 @@ import time
 
 import pytest
 
-from harness import LAST_CHUNK, Barrier, Closed, chunk, hang_up, raw, reset, wait_until
+from harness import (
+    LAST_CHUNK, PATIENCE, Barrier, Closed, Connection, chunk, hang_up, raw, reset, wait_until)
 from harness.verdicts import CREATED, IN_PROGRESS, NOT_STORED, REPLAYED, UNKNOWN
 from harness.wire import format_head
 
@@ -167,12 +168,13 @@ def test_an_unguarded_exchange_flows_both_ways_at_once(daemon, upstream):
         assert list(pieces) == []
 
 
-def test_a_client_that_leaves_cancels_an_unguarded_request(daemon, upstream):
+@pytest.mark.parametrize("leave", [Connection.close, Connection.reset])
+def test_a_client_that_leaves_cancels_an_unguarded_request(daemon, upstream, leave):
     barrier = upstream.hold()
     client = daemon.begin()
     barrier.wait_for_arrival()
-    client.reset()
-    barrier.calls[0].wire.socket.settimeout(30)
+    leave(client)
+    barrier.calls[0].wire.socket.settimeout(PATIENCE)
     assert barrier.calls[0].wire.read_to_close() == b""
 
 
