@@ -168,14 +168,15 @@ void batch_add_statements(struct batch *batch, struct pipeline *pipeline,
 
 static struct slice field(const PGresult *rows, int row, int column)
 {
-    return (struct slice){PQgetvalue(rows, row, column), (size_t)PQgetlength(rows, row, column)};
+    return (struct slice){libpq.PQgetvalue(rows, row, column),
+                          (size_t)libpq.PQgetlength(rows, row, column)};
 }
 
 static int64_t number_field(const PGresult *rows, int row, int column)
 {
     uint64_t wire = 0;
     if (field(rows, row, column).size == sizeof wire)
-        memcpy(&wire, PQgetvalue(rows, row, column), sizeof wire);
+        memcpy(&wire, libpq.PQgetvalue(rows, row, column), sizeof wire);
     return (int64_t)be64toh(wire);
 }
 
@@ -204,13 +205,13 @@ static void complete_scan(struct store_op *op, const PGresult *rows)
     struct store_entry page[POSTGRES_SCAN_ROWS];
     struct store_reply reply = {.result = STORE_APPLIED, .page = page};
     struct store_id id = {0};
-    for (int row = 0; row < PQntuples(rows); row++) {
+    for (int row = 0; row < libpq.PQntuples(rows); row++) {
         struct slice bytes = slice_first(field(rows, row, POSTGRES_SUBJECT), STORE_ID_SIZE);
         memcpy(id.bytes, bytes.data, bytes.size);
         page[reply.page_size] = entry_of(id, rows, row);
         reply.page_size += page[reply.page_size].remaining_ms > 0;
     }
-    if (PQntuples(rows) == POSTGRES_SCAN_ROWS)
+    if (libpq.PQntuples(rows) == POSTGRES_SCAN_ROWS)
         text_hex(id.bytes, STORE_ID_SIZE, reply.next.text);
     store_complete(op, &reply);
 }
@@ -221,7 +222,7 @@ void batch_complete(struct batch *batch, const struct pipeline *pipeline, const 
         complete_scan(batch_take(batch, batch->count - 1), pipeline->results[batch->scan_result]);
 
     const PGresult *rows = pipeline->results[batch->apply_result];
-    for (int row = 0; row < PQntuples(rows); row++) {
+    for (int row = 0; row < libpq.PQntuples(rows); row++) {
         size_t number = (size_t)number_field(rows, row, POSTGRES_SUBJECT);
         struct store_op *op = batch_take(batch, number - 1);
         if (op)

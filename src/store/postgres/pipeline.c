@@ -23,15 +23,15 @@ CREW(connectors, "pg-connect", 16);
 const PGresult *pipeline_error(const struct pipeline *pipeline)
 {
     for (size_t i = 0; i < pipeline->result_count; i++)
-        if (PQresultStatus(pipeline->results[i]) == PGRES_FATAL_ERROR)
+        if (libpq.PQresultStatus(pipeline->results[i]) == PGRES_FATAL_ERROR)
             return pipeline->results[i];
     return NULL;
 }
 
 void pipeline_explain(const PGresult *result, struct error *error)
 {
-    const char *primary = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
-    postgres_explain(primary ? primary : PQresultErrorMessage(result), error);
+    const char *primary = libpq.PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
+    postgres_explain(primary ? primary : libpq.PQresultErrorMessage(result), error);
 }
 
 static void lose(struct pipeline *pipeline)
@@ -40,14 +40,14 @@ static void lose(struct pipeline *pipeline)
     if (pipeline_error(pipeline))
         pipeline_explain(pipeline_error(pipeline), &error);
     else
-        postgres_explain(PQerrorMessage(pipeline->connection), &error);
+        postgres_explain(libpq.PQerrorMessage(pipeline->connection), &error);
     pipeline_close(pipeline);
     pipeline->on_broken(pipeline, error.text);
 }
 
 static void flush(struct pipeline *pipeline)
 {
-    int unsent = PQflush(pipeline->connection);
+    int unsent = libpq.PQflush(pipeline->connection);
     pipeline->broken |= unsent < 0;
     if (unsent > 0)
         event_add(pipeline->writable, NULL);
@@ -58,8 +58,8 @@ static void fill(struct pipeline *pipeline)
 {
     const SSL *tls;
     do {
-        pipeline->broken |= !PQconsumeInput(pipeline->connection);
-        tls = PQsslStruct(pipeline->connection, "OpenSSL");
+        pipeline->broken |= !libpq.PQconsumeInput(pipeline->connection);
+        tls = libpq.PQsslStruct(pipeline->connection, "OpenSSL");
     } while (!pipeline->broken && tls && SSL_pending(tls));
 }
 
@@ -67,17 +67,17 @@ static void fill(struct pipeline *pipeline)
 static bool collect(struct pipeline *pipeline)
 {
     /* One NULL parts two statements' results; two mean that nothing more is expected. */
-    for (int gaps = 0; gaps < 2 && !PQisBusy(pipeline->connection);) {
-        PGresult *result = PQgetResult(pipeline->connection);
+    for (int gaps = 0; gaps < 2 && !libpq.PQisBusy(pipeline->connection);) {
+        PGresult *result = libpq.PQgetResult(pipeline->connection);
         gaps = result ? 0 : gaps + 1;
         if (!result)
             continue;
-        bool is_end = PQresultStatus(result) == PGRES_PIPELINE_SYNC;
+        bool is_end = libpq.PQresultStatus(result) == PGRES_PIPELINE_SYNC;
         if (!is_end && pipeline->result_count < pipeline->statement_count) {
             pipeline->results[pipeline->result_count++] = result;
             continue;
         }
-        PQclear(result);
+        libpq.PQclear(result);
         bool whole = is_end && pipeline->result_count == pipeline->statement_count;
         pipeline->broken |= !whole;
         return whole;
@@ -93,7 +93,7 @@ static void on_ready(evutil_socket_t fd, short what, void *argument)
         flush(pipeline);
     fill(pipeline);
     bool answered = collect(pipeline);
-    if (pipeline->broken || PQstatus(pipeline->connection) != CONNECTION_OK)
+    if (pipeline->broken || libpq.PQstatus(pipeline->connection) != CONNECTION_OK)
         lose(pipeline);
     else if (answered)
         pipeline->on_results(pipeline);
@@ -110,31 +110,32 @@ size_t pipeline_add(struct pipeline *pipeline, const char *sql, const struct sli
         formats[i] = BINARY;
     }
     /* Nothing follows a statement that was left out: least of all, a COMMIT. */
-    pipeline->broken = pipeline->broken || !PQsendQueryParams(pipeline->connection, sql, (int)count,
-                                                              NULL, values, sizes, formats, BINARY);
+    pipeline->broken =
+        pipeline->broken || !libpq.PQsendQueryParams(pipeline->connection, sql, (int)count, NULL,
+                                                     values, sizes, formats, BINARY);
     return pipeline->statement_count++;
 }
 
 void pipeline_send(struct pipeline *pipeline)
 {
-    pipeline->broken = pipeline->broken || !PQpipelineSync(pipeline->connection);
+    pipeline->broken = pipeline->broken || !libpq.PQpipelineSync(pipeline->connection);
     flush(pipeline);
-    if (pipeline->broken || PQstatus(pipeline->connection) != CONNECTION_OK ||
-        !PQisBusy(pipeline->connection))
+    if (pipeline->broken || libpq.PQstatus(pipeline->connection) != CONNECTION_OK ||
+        !libpq.PQisBusy(pipeline->connection))
         event_active(pipeline->readable, EV_READ, 0);
 }
 
 void pipeline_clear(struct pipeline *pipeline)
 {
     while (pipeline->result_count)
-        PQclear(pipeline->results[--pipeline->result_count]);
+        libpq.PQclear(pipeline->results[--pipeline->result_count]);
     pipeline->statement_count = 0;
 }
 
 static void adopt(struct pipeline *pipeline, PGconn *connection)
 {
     struct event_base *base = pipeline->loop->base;
-    int fd = PQsocket(connection);
+    int fd = libpq.PQsocket(connection);
     pipeline->connection = connection;
     pipeline->readable =
         memory_check(event_new(base, fd, EV_READ | EV_PERSIST, on_ready, pipeline));
@@ -154,7 +155,7 @@ static void on_connect_ended(struct job *job)
     struct opening *opening = CONTAINER_OF(job, struct opening, job);
     struct pipeline *pipeline = opening->pipeline;
     if (!pipeline) {
-        PQfinish(opening->connection);
+        libpq.PQfinish(opening->connection);
     } else {
         pipeline->opening = NULL;
         if (opening->connection)
@@ -183,7 +184,7 @@ void pipeline_close(struct pipeline *pipeline)
     if (pipeline->connection) {
         event_free(pipeline->readable);
         event_free(pipeline->writable);
-        PQfinish(pipeline->connection);
+        libpq.PQfinish(pipeline->connection);
     }
     pipeline_clear(pipeline);
     pipeline->opening = NULL;

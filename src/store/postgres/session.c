@@ -121,7 +121,7 @@ static void disconnect(struct postgres_session *session, bool may_have_landed, c
 
 static bool says_schema_is_missing(const PGresult *error)
 {
-    const char *state = PQresultErrorField(error, PG_DIAG_SQLSTATE);
+    const char *state = libpq.PQresultErrorField(error, PG_DIAG_SQLSTATE);
     const char *undefined_function = "42883", *undefined_table = "42P01";
     return state && (!strcmp(state, undefined_function) || !strcmp(state, undefined_table));
 }
@@ -148,7 +148,7 @@ static void on_committed(struct postgres_session *session)
 {
     struct pipeline *pipeline = &session->pipeline;
     bool more_to_sweep =
-        session->sweep_result && *PQgetvalue(pipeline->results[session->sweep_result], 0, 0);
+        session->sweep_result && *libpq.PQgetvalue(pipeline->results[session->sweep_result], 0, 0);
     report_health(session, NULL);
     batch_complete(&session->batch, pipeline,
                    session->attempt == ATTEMPT_READ_ONLY ? session->refusal.text : NULL);

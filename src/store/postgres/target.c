@@ -43,17 +43,20 @@ bool postgres_target_check(const struct store_settings *settings, struct error *
     if (!slice_starts_with(slice_of(strchr(settings->url, ':')), SLICE("://")))
         return error_set(error, "a PostgreSQL URL reads postgres://USER@HOST:PORT/DATABASE");
 
+    if (!libpq_load(error))
+        return false;
+
     char *complaint = NULL;
-    PQconninfoOption *options = PQconninfoParse(settings->url, &complaint);
+    PQconninfoOption *options = libpq.PQconninfoParse(settings->url, &complaint);
     if (!options) {
         /* It goes on to quote the URL, password and all. */
         int size = (int)strcspn(memory_check(complaint), ":\"\n");
         error_set(error, "the PostgreSQL URL is malformed: %.*s", size, complaint);
-        PQfreemem(complaint);
+        libpq.PQfreemem(complaint);
         return false;
     }
     bool valid = check_options(settings, options, error);
-    PQconninfoFree(options);
+    libpq.PQconninfoFree(options);
     return valid;
 }
 
@@ -108,13 +111,13 @@ PGconn *postgres_target_connect(const struct postgres_target *target, struct err
         values[i] = options[i][1];
     }
 
-    PGconn *connection = memory_check(PQconnectdbParams(keywords, values, true));
-    if (PQstatus(connection) != CONNECTION_OK || PQsetnonblocking(connection, true) != 0 ||
-        !PQenterPipelineMode(connection)) {
-        postgres_explain(PQerrorMessage(connection), error);
-        PQfinish(connection);
+    PGconn *connection = memory_check(libpq.PQconnectdbParams(keywords, values, true));
+    if (libpq.PQstatus(connection) != CONNECTION_OK ||
+        libpq.PQsetnonblocking(connection, true) != 0 || !libpq.PQenterPipelineMode(connection)) {
+        postgres_explain(libpq.PQerrorMessage(connection), error);
+        libpq.PQfinish(connection);
         return NULL;
     }
-    PQsetNoticeProcessor(connection, on_notice, NULL);
+    libpq.PQsetNoticeProcessor(connection, on_notice, NULL);
     return connection;
 }

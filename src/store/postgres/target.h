@@ -2,14 +2,14 @@
 #pragma once
 
 #include "store/driver.h"
-
-#include <libpq-fe.h>
+#include "store/postgres/libpq.h"
 
 struct postgres_target {
     const char *url, *password, *ca_file;
     int64_t timeout_ms;
 };
 
+/* Also loads libpq. */
 bool postgres_target_check(const struct store_settings *settings, struct error *error);
 
 struct postgres_target postgres_target_copy(struct postgres_target target, struct arena *arena);
