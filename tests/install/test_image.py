@@ -1,6 +1,5 @@
 """The Dockerfile, built and run by buildah, which needs no container engine."""
 
-import contextlib
 import json
 import os
 import re
@@ -63,8 +62,9 @@ def check_container(buildah, folder, upstream, variables):
 
 @pytest.fixture
 def upstream():
-    with contextlib.closing(Upstream()) as server:
-        yield server
+    server = Upstream()
+    yield server
+    server.stop()
 
 
 def test_one_variable_is_enough(buildah, tmp_path_factory, upstream):
