@@ -8,6 +8,7 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 /* StateDirectory in systemd/idemproxy.service. */
@@ -16,7 +17,8 @@
 enum {
     MAX_BODY = 256 << 20, /* the most that max_stored_response can be */
     READ_SIZE = 64 * 1024,
-    PROGRESS_INTERVAL_MS = 100
+    PROGRESS_INTERVAL_MS = 100,
+    LONGEST_PAUSE_US = 100000
 };
 
 struct session {
@@ -130,17 +132,23 @@ static bool print_reply(struct session *session, struct error *error)
 /* Asks for a page only once the last is written, so a slow reader costs the daemon nothing. */
 static bool converse(struct session *session, struct error *error)
 {
-    size_t without_cursor = session->target.size;
-    while (remote_call(session->socket_path, buffer_slice(&session->target),
-                       buffer_slice(&session->body), &session->reply, error) &&
-           print_reply(session, error)) {
+    for (size_t without_cursor = session->target.size;;) {
+        int64_t asked_us = clock_us();
+        if (!remote_call(session->socket_path, buffer_slice(&session->target),
+                         buffer_slice(&session->body), &session->reply, error))
+            return false;
+        int64_t took_us = clock_us() - asked_us;
+        if (!print_reply(session, error))
+            return false;
         struct slice cursor = remote_header(&session->reply, SLICE("Cursor"));
         if (!cursor.size)
             return true;
+
         session->target.size = without_cursor;
         add_parameter(&session->target, "cursor", cursor);
+        /* Requests wait behind a page, so they get the store to themselves for as long. */
+        usleep((useconds_t)MIN(took_us, LONGEST_PAUSE_US));
     }
-    return false;
 }
 
 bool command_run(const struct admin_command *command, const struct config_sources *sources,
