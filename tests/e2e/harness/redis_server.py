@@ -17,6 +17,11 @@ class RedisError(Exception):
     pass
 
 
+def _format_command(words):
+    parts = [b"$%d\r\n%b\r\n" % (len(x), x) for x in map(to_bytes, words)]
+    return b"*%d\r\n%b" % (len(parts), b"".join(parts))
+
+
 def _read_reply(wire):
     line = wire.read_through(b"\r\n")[:-2]
     kind, rest = line[:1], line[1:]
@@ -51,12 +56,14 @@ class Redis(Server):
 
     def call(self, *words):
         """One command on a new connection. Strings come back as bytes."""
+        return self.pipeline([words])[-1]
+
+    def pipeline(self, commands):
+        """Sends them all on one new connection, and returns their replies."""
+        login = [("AUTH", *self.login)] * bool(self.login)
         with Wire(socket.create_connection(("127.0.0.1", self.port), PATIENCE)) as wire:
-            for command in [("AUTH", *self.login)] * bool(self.login) + [words]:
-                parts = [b"$%d\r\n%b\r\n" % (len(x), x) for x in map(to_bytes, command)]
-                wire.send(b"*%d\r\n%b" % (len(parts), b"".join(parts)))
-                reply = _read_reply(wire)
-        return reply
+            wire.send(b"".join(map(_format_command, login + commands)))
+            return [_read_reply(wire) for _ in login + commands][len(login):]
 
     def info(self, section="default"):
         lines = self.call("INFO", section).decode().splitlines()

@@ -1,0 +1,11 @@
+"""A fault campaign against real daemons and stores. `make chaos CHAOS_FLAGS=--help` has its use.
+
+    __main__    options; starts one process for each scenario and adds up their results
+    run         one scenario's process: a fault, the recovery, the checks, and again
+    scenarios   the daemons, and the stores of one server, with their faults
+    fleets      Sentinel and Cluster, with their faults
+    sandbox     namespaces, tmpfs and nftables
+    clients     who sends what, and when they retry
+    transport   just enough HTTP for the clients and the upstream
+    ledger      what the upstream did, what clients were told, and every rule between the two
+"""
