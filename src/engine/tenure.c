@@ -150,7 +150,10 @@ static void on_settlement_reply(struct tenure *tenure, enum store_result result,
                                              : TENURE_SETTLED;
     tenure->settlement_told = true;
 
-    tenure->stray_claim &= result != STORE_APPLIED;
+    /* A release that was not acknowledged hides the claim from its repeats, yet a failover can
+     * bring that claim back. */
+    tenure->stray_claim =
+        (tenure->stray_claim || result == STORE_UNKNOWN) && result != STORE_APPLIED;
     if (!is_failure(result)) {
         bool has_stray = tenure->stray_claim || tenure->stray_renewal;
         if (tenure->phase == TENURE_SETTLING)

@@ -9,7 +9,7 @@ enum tenure_phase {
     TENURE_INSPECTING, /* another attempt's record is running; is its lease alive? */
     TENURE_HOLDING,    /* the request may be forwarded; the lease is renewed */
     TENURE_SETTLING,
-    TENURE_SWEEPING, /* released, but a write whose reply was lost may yet land */
+    TENURE_SWEEPING, /* released, but a write whose reply was lost may yet land, or be undone */
     TENURE_OVER
 };
 
@@ -23,7 +23,7 @@ struct tenure {
     int64_t settled_at_ms;
     unsigned repeats;     /* in a row, for the back-off */
     bool met_record;      /* some attempt is known to have had the key */
-    bool stray_claim;     /* the claim's reply was lost */
+    bool stray_claim;     /* the claim's reply was lost, or its release's */
     bool stray_renewal;   /* a renewal's reply was lost */
     bool renewing;        /* the operation under way is a renewal */
     bool settlement_told; /* the request has heard how settling went */

@@ -1,5 +1,5 @@
-/* Drives attempts at one key through random orders of retries, time passing, crashes and store
- * failures, and checks the promise after every step. */
+/* Drives attempts at one key through random orders of retries, time passing, crashes, store
+ * failures and failovers, and checks the promise after every step. */
 #include "engine/tenure.h"
 #include "unit.h"
 
@@ -47,6 +47,8 @@ struct world {
     bool may_block; /* something happened that is allowed to leave the key taken */
     struct buffer value;
     int64_t expires_ms;
+    struct buffer replica_value; /* has every acknowledged write, and perhaps later ones */
+    int64_t replica_expires_ms;
     struct actor actors[ACTORS];
     struct stray strays[STRAYS];
     struct execution executions[STEPS + 1];
@@ -82,6 +84,20 @@ static enum store_result apply(struct world *world, const struct store_op *op)
     return STORE_APPLIED;
 }
 
+static void replicate(struct world *world)
+{
+    world->replica_value.size = 0;
+    buffer_add(&world->replica_value, buffer_slice(&world->value));
+    world->replica_expires_ms = world->expires_ms;
+}
+
+static void fail_over(struct world *world)
+{
+    world->value.size = 0;
+    buffer_add(&world->value, buffer_slice(&world->replica_value));
+    world->expires_ms = world->replica_expires_ms;
+}
+
 static void delay_write(struct world *world, const struct store_op *op)
 {
     struct stray *stray = &world->strays[roll(world, STRAYS)];
@@ -112,6 +128,8 @@ static void serve(struct world *world, struct actor *actor)
         reply->result = apply(world, &actor->op);
     if (fault == 1 || fault == 2)
         reply->result = actor->op.verb == STORE_GET ? STORE_FAILED : STORE_UNKNOWN;
+    if (reply->result == STORE_APPLIED)
+        replicate(world);
 
     actor->found.size = 0;
     buffer_add(&actor->found, buffer_slice(&world->value));
@@ -234,6 +252,10 @@ static void take_step(struct world *world, bool with_crashes)
         if (actor->op_in_flight && !actor->has_reply)
             delay_write(world, &actor->op);
         retire(actor);
+    } else if (dice >= 196) {
+        fail_over(world);
+    } else if (dice >= 192) {
+        replicate(world);
     } else if (actor->alive) {
         advance(world, actor);
     } else {
@@ -278,6 +300,7 @@ START_TEST(promise_holds_in_every_order)
             buffer_free(&world.strays[i].value);
         }
         buffer_free(&world.value);
+        buffer_free(&world.replica_value);
     }
     /* The worlds must reach the cases that matter. */
     ck_assert_uint_gt(replays_seen, 100);
