@@ -43,6 +43,7 @@ def test_a_planned_failover_led_by_a_sentinel_that_the_url_leaves_out(
         old = group.primary
         group.begin_failover(group.sentinels[2])
         group.wait_for_failover(old)
+        old.kill()  # or it could still replay what only it has
         traffic.wait_for_progress()
 
 

@@ -55,14 +55,17 @@ static bool is_hopeless(const struct redis_node *node, const struct redis_call *
 static void route(struct redis_session *session, struct redis_call *call)
 {
     struct redis_node *node = find_node(session, call);
-    const char *obstacle = node ? redis_primary_obstacle(node) : explain_gap(session);
+    if (!node) {
+        redis_call_park(call, explain_gap(session));
+        return;
+    }
+    const char *obstacle = redis_primary_obstacle(node);
     if (!obstacle) {
         redis_call_queue(call, &node->outbox);
         return;
     }
-    if (node)
-        redis_node_hurry(node);
-    if (node && is_hopeless(node, call))
+    redis_node_hurry(node);
+    if (is_hopeless(node, call))
         redis_call_fail(call, obstacle);
     else
         redis_call_park(call, obstacle);
