@@ -1,0 +1,142 @@
+"""Runs of load against a proxy. Each is checked before its figures count."""
+
+import http.client
+import json
+import os
+import socket
+import ssl
+import statistics
+import subprocess
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeVar
+
+from harness import PATIENCE, Server
+from proxies import Proxy
+from stand import HERE, OUTPUT, PROGRAMS, ROUNDS, SECONDS, InvalidRun, Stand, expect
+from traffic import KEY_DIGITS
+from usage import cpu_seconds
+
+UNLIMITED = 10 ** 11
+OUTCOMES = {"first": "created", "replay": "replayed", "plain": "passed"}
+
+Figure = TypeVar("Figure")
+
+
+@dataclass
+class Sample:
+    rate: float  # requests per second
+    proxy_us: float  # CPU per request
+    store_us: float
+    report: dict[str, float]  # the generator's
+
+    @property
+    def cpu_us(self) -> float:
+        return self.proxy_us + self.store_us
+
+
+def median(samples: list[Sample], figure: str) -> float:
+    return statistics.median(getattr(sample, figure) for sample in samples)
+
+
+def alternate(*runs: Callable[[], Figure]) -> list[list[Figure]]:
+    """The figures of each run over all rounds. They take turns at going first."""
+    figures: list[list[Figure]] = [[] for _ in runs]
+    for number in range(ROUNDS):
+        for run, found in list(zip(runs, figures))[::-1 if number % 2 else 1]:
+            found.append(run())
+    return figures
+
+
+def output_of(*command: object, timeout: float = 600) -> str:
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=timeout)
+    if done.returncode:
+        raise InvalidRun(f"{command[0]} failed: {done.stderr or done.stdout}")
+    return done.stdout
+
+
+class Load:
+    """The stand's traffic against one proxy, which is checked and warm once this exists."""
+
+    def __init__(self, stand: Stand, proxy: Proxy) -> None:
+        self.stand, self.proxy, self.traffic = stand, proxy, stand.traffic
+        self._next_key = 0
+        self._check_answers()
+        if self.traffic.kind == "replay":
+            self._measure("first", lambda: self._wrk(PATIENCE, self.traffic.replayed_keys))
+        self.run(min(SECONDS, 0.5))
+
+    def run(self, seconds: float = SECONDS, clear: bool = True) -> Sample:
+        """As fast as the proxy answers."""
+        if clear and self.traffic.kind == "first":
+            self.proxy.store.clear()
+        return self._measure(self.traffic.kind, lambda: self._wrk(seconds))
+
+    def run_at(self, rate: float) -> Sample:
+        self.proxy.store.clear()
+        command = [PROGRAMS / "pacer", self.proxy.port, self.stand.request_files[0],
+                   self._next_key, rate, SECONDS]
+        return self._measure("first", lambda: json.loads(output_of(*command)))
+
+    def profile(self) -> None:
+        """With PERF=1, one more run under `perf record`, which so disturbs no figure."""
+        if not os.environ.get("PERF"):
+            return
+        data = OUTPUT / f"{self.stand.name}.perf"
+        command = ["perf", "record", "-F", 4999, "-o", data, "-p", self.proxy.server.pid]
+        perf = self.stand.start(Server(self.stand.folder(), command, 0), wait=False)
+        self.run(max(SECONDS, 2))
+        perf.stop()
+        data.with_suffix(".profile").write_text("".join(
+            output_of("perf", "report", "-i", data, "--stdio", "-q", "--percent-limit", 0.3,
+                      "--sort", order) for order in ("dso", "dso,symbol")))
+
+    def _check_answers(self) -> None:
+        """wrk does not look at bodies, so compare a first answer and its repetition here."""
+        request = self.stand.request_files[0].read_bytes().replace(KEY_DIGITS, b"checked-once")
+        for _ in range(2):
+            peer = socket.create_connection(("127.0.0.1", self.proxy.port), PATIENCE)
+            if self.traffic.tls:
+                context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+                context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+                peer = context.wrap_socket(peer)
+            with peer, http.client.HTTPResponse(peer) as response:
+                peer.sendall(request)
+                response.begin()
+                body = response.read()
+            if (response.status, body) != (201, self.stand.answer.partition(b"\r\n\r\n")[2]):
+                raise InvalidRun(f"not the upstream's answer: {response.status} {body[:300]!r}")
+
+    def _wrk(self, seconds: float, limit: int = UNLIMITED) -> dict[str, float]:
+        traffic, replay = self.traffic, self.traffic.kind == "replay"
+        keys = (0, traffic.replayed_keys) if replay else (self._next_key, UNLIMITED)
+        longest = int(seconds) + PATIENCE
+        report = json.loads(output_of(
+            "wrk", "-t1", f"-c{traffic.connections}", f"-d{longest}", f"--timeout={PATIENCE}",
+            "-s", HERE / "load.lua", f"http{'s' * traffic.tls}://127.0.0.1:{self.proxy.port}",
+            "--", traffic.connections, seconds, limit, *keys, *self.stand.request_files,
+        ).splitlines()[-1])
+        expect("answers with an error status", report["refused"], 0)
+        expect("socket errors", report["broken"], 0)
+        expect("answers", report["requests"], report["sent"])
+        if not report["seconds"] or report["bytes"] < report["requests"] * traffic.answer_size:
+            raise InvalidRun(f"the run did not finish, or its answers were short: {report}")
+        return report
+
+    def _counts(self, kind: str) -> list[float]:
+        proxy, in_use = self.proxy, [] if kind == "plain" else self.proxy.store.servers
+        return [cpu_seconds(proxy.server), cpu_seconds(*in_use),
+                self.stand.executions(), proxy.outcomes(OUTCOMES[kind]) if proxy.admin_port else 0]
+
+    def _measure(self, kind: str, generate: Callable[[], dict[str, float]]) -> Sample:
+        before = self._counts(kind)
+        report = generate()
+        in_proxy, in_store, executions, outcomes = (
+            after - earlier for after, earlier in zip(self._counts(kind), before))
+        requests = int(report["requests"])
+        self._next_key += requests
+        expect("upstream executions", executions, 0 if kind == "replay" else requests)
+        if self.proxy.admin_port:
+            expect(f"requests counted as {OUTCOMES[kind]}", outcomes, requests)
+        return Sample(requests / report["seconds"], in_proxy / requests * 1e6,
+                      in_store / requests * 1e6, report)

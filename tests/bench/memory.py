@@ -1,0 +1,84 @@
+"""The rows that measure memory."""
+
+import os
+import resource
+import socket
+import statistics
+from collections.abc import Iterator
+
+import stores
+from harness import PATIENCE, Server
+from harness.wire import Wire
+from load import Load
+from proxies import idemproxy
+from report import Line, check
+from stand import Stand, expect
+from traffic import KEY_DIGITS, Traffic
+from usage import memory_mib
+
+IDLE_CONNECTIONS = 10_000
+SOAK_SECONDS = float(os.environ.get("SOAK_SECONDS") or 600)
+
+
+def _resident(what: str, server: Server, limit: int) -> Line:
+    used = memory_mib(server)
+    return check(what, f"{used['Rss']:.1f} MiB resident ({used['Pss']:.1f} proportional, "
+                       f"{used['Private_Dirty']:.1f} private and dirty)",
+                 f"under {limit} MiB", used["Rss"] < limit)
+
+
+def _ask_once(stand: Stand, port: int) -> socket.socket:
+    """Returns a connection that has had a whole answer, and stays open."""
+    peer = stand.enter_context(socket.create_connection(("127.0.0.1", port), PATIENCE))
+    wire = Wire(peer)
+    wire.send(stand.request_files[0].read_bytes().replace(KEY_DIGITS, b"idle"))
+    expect("status", wire.read_through(b"\r\n\r\n").split()[1], b"201")
+    wire.read(stand.traffic.answer_size)
+    return peer
+
+
+def at_rest(stand: Stand) -> Iterator[Line]:
+    stand.serve(Traffic())
+    for title, start in ("Redis", stores.redis), ("SQLite", stores.sqlite):
+        proxy = idemproxy(stand, start(stand))
+        _ask_once(stand, proxy.port).close()
+        yield _resident(f"At rest after one request, on {title}", proxy.server, 10)
+
+
+def idle_connections(stand: Stand) -> Iterator[Line]:
+    most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    stand.serve(Traffic())
+    proxy = idemproxy(stand, stores.redis(stand))
+    peers = [_ask_once(stand, proxy.port) for _ in range(IDLE_CONNECTIONS)]
+    line = _resident(f"{len(peers):,} idle connections, each used once", proxy.server, 60)
+    held = len(os.listdir(f"/proc/{proxy.server.pid}/fd"))
+    expect("connections still open", min(held, len(peers)), len(peers))
+    yield line
+
+
+def record_size(stand: Stand) -> Iterator[Line]:
+    stand.serve(Traffic())
+    store = stores.redis(stand)
+    load, redis = Load(stand, idemproxy(stand, store)), store.servers[0]
+    store.clear()
+    empty = int(redis.info("memory")["used_memory"])
+    load.run(clear=False)
+    records = redis.call("DBSIZE")
+    each = (int(redis.info("memory")["used_memory"]) - empty) / records
+    extra = each - len(stand.answer)
+    yield check("Redis's memory per record, beyond the answer's head and body",
+                f"{extra:.0f} bytes ({each:.0f} in all)", "under 250", extra < 250)
+
+
+def soak(stand: Stand) -> Iterator[Line]:
+    stand.serve(Traffic())
+    load = Load(stand, idemproxy(stand, stores.redis(stand), ttl="5s"))
+    requests, sizes = 0, []
+    for _ in range(30):
+        requests += load.run(SOAK_SECONDS / 30, clear=False).report["requests"]
+        sizes.append(memory_mib(load.proxy.server)["Rss"])
+    early, late = statistics.median(sizes[1:6]), statistics.median(sizes[-5:])
+    yield check(f"{SOAK_SECONDS:.0f} s at full load, {requests:,} first runs",
+                f"{early:.1f} MiB resident early, {late:.1f} at the end", "within 5%",
+                late <= 1.05 * early)

@@ -1,0 +1,55 @@
+#include "message.h"
+
+#include <err.h>
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+
+static size_t declared_size(char *head)
+{
+    static const char field[] = "\r\nContent-Length:";
+    char *end = strstr(head, "\r\n\r\n");
+    if (!end)
+        return 0;
+    *end = '\0';
+    const char *length = strcasestr(head, field);
+    return (size_t)(end + 4 - head) + (length ? strtoul(length + strlen(field), NULL, 10) : 0);
+}
+
+enum message_state message_read(struct message *message, int fd)
+{
+    static char dropped[1 << 20]; /* with MSG_TRUNC, TCP copies nothing into it */
+    ssize_t got = message->size ? recv(fd, dropped, sizeof dropped, MSG_TRUNC)
+                                : recv(fd, message->head + message->received,
+                                       sizeof message->head - 1 - message->received, 0);
+    if (got <= 0)
+        return got < 0 && errno == EAGAIN ? MESSAGE_PARTIAL : MESSAGE_BROKEN;
+    message->received += (size_t)got;
+    if (!message->size) {
+        message->head[message->received] = '\0';
+        message->size = declared_size(message->head);
+    }
+    if (!message->size || message->received < message->size)
+        return MESSAGE_PARTIAL;
+    bool exact = message->received == message->size;
+    message->received = message->size = 0;
+    return exact ? MESSAGE_WHOLE : MESSAGE_BROKEN;
+}
+
+struct buffer message_load(const char *path)
+{
+    struct buffer bytes = {0};
+    FILE *file = fopen(path, "rb");
+    require(file != NULL, path);
+    for (size_t got; (got = fread(buffer_reserve(&bytes, BUFSIZ), 1, BUFSIZ, file));)
+        bytes.size += got;
+    fclose(file);
+    return bytes;
+}
+
+void require(bool holds, const char *what)
+{
+    if (!holds)
+        err(EXIT_FAILURE, "%s", what);
+}

@@ -1,0 +1,25 @@
+/* Just enough HTTP for the benchmark's own peers: one message at a time, with Content-Length. */
+#pragma once
+
+#include "base/buffer.h"
+
+struct message {
+    char head[8192]; /* ends with NUL; valid from MESSAGE_WHOLE to the next read */
+    size_t received;
+    size_t size; /* of head and body; 0 until the head is whole */
+};
+
+enum message_state {
+    MESSAGE_PARTIAL,
+    MESSAGE_WHOLE,
+    MESSAGE_BROKEN
+};
+
+/* Reads once from a readable socket. The body is counted and dropped. */
+enum message_state message_read(struct message *message, int fd);
+
+/* The caller owns the result. */
+struct buffer message_load(const char *path);
+
+/* Exits with the cause unless `holds`. */
+void require(bool holds, const char *what);

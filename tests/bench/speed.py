@@ -1,0 +1,163 @@
+"""The rows that measure time."""
+
+import contextlib
+import os
+import re
+import sqlite3
+import statistics
+from collections.abc import Callable, Iterator
+
+import stores
+from load import Load, Sample, alternate, median, output_of
+from proxies import baseline, idemproxy
+from report import Line, check
+from stand import PROGRAMS, SECONDS, InvalidRun, Stand, expect
+from traffic import Traffic
+
+MANY_RECORDS = int(os.environ.get("BENCH_RECORDS") or 10_000_000)
+
+
+def _cpu(samples: list[Sample]) -> str:
+    total, store = median(samples, "cpu_us"), median(samples, "store_us")
+    digits = 1 if total < 1000 else 0
+    return f"{total - store:,.{digits}f} + {store:,.{digits}f}"
+
+
+def _rate(samples: list[Sample]) -> str:
+    return f"{median(samples, 'rate'):,.0f}"
+
+
+def _against_baseline(stand: Stand, traffic: Traffic) -> tuple[Load, Load]:
+    stand.serve(traffic)
+    return (Load(stand, idemproxy(stand, stores.redis(stand))),
+            Load(stand, baseline(stand, stores.redis(stand))))
+
+
+def cost(stand: Stand, title: str, traffic: Traffic,
+         target: tuple[float, float] | None = None) -> Iterator[Line]:
+    our_load, their_load = _against_baseline(stand, traffic)
+    ours, theirs = alternate(our_load.run, their_load.run)
+    our_load.profile()
+    ratio = median(theirs, "cpu_us") / median(ours, "cpu_us")
+    rounds = [their.cpu_us / our.cpu_us for our, their in zip(ours, theirs)]
+    verdict = ["", ""]
+    if target:
+        must, goal = target
+        verdict = [f"{must}x, {goal}x",
+                   "goal" if ratio >= goal else "must" if ratio >= must else "**no**"]
+    yield Line("cost", [title, _cpu(ours), _cpu(theirs), _rate(ours), _rate(theirs),
+                        f"**{ratio:.2f}x** ({min(rounds):.2f}–{max(rounds):.2f})", *verdict], ratio)
+
+
+def _store_load(stand: Stand, start: Callable[[Stand], stores.Store]) -> Load:
+    stand.serve(Traffic())
+    return Load(stand, idemproxy(stand, start(stand)))
+
+
+def _store_line(title: str, load: Load, samples: list[Sample]) -> Line:
+    load.profile()
+    return Line("stores", [title, _cpu(samples), _rate(samples)])
+
+
+def _rate_check(what: str, rate: float, other: float, least: float) -> Line:
+    return check(what, f"{rate:,.0f} against {other:,.0f} first runs/s: {rate / other:.2f}x",
+                 f"{least}x or more", rate >= least * other)
+
+
+def store(stand: Stand, title: str, start: Callable[[Stand], stores.Store]) -> Iterator[Line]:
+    load = _store_load(stand, start)
+    yield _store_line(title, load, *alternate(load.run))
+
+
+def sqlite(stand: Stand) -> Iterator[Line]:
+    load = _store_load(stand, stores.sqlite)
+    ours, theirs = alternate(load.run, Load(stand, baseline(stand, stores.synced_redis(stand))).run)
+    yield _store_line("SQLite, synced", load, ours)
+    yield _rate_check("SQLite against the baseline with `appendfsync always`",
+                      median(ours, "rate"), median(theirs, "rate"), 1)
+
+
+def postgres(stand: Stand) -> Iterator[Line]:
+    """The other side is pgbench with no proxy at all: a claim and a result, on a like table."""
+    load = _store_load(stand, stores.postgres)
+    server, script = load.proxy.store.servers[0], stand.folder() / "first_run.sql"
+    server.sql("CREATE TABLE alone (LIKE idemproxy_records INCLUDING ALL)")
+    claim, result = "00" * 150, "00" * 500
+    script.write_text(
+        "\\set key random(1, 1000000000000000)\n"
+        f"INSERT INTO alone VALUES (sha256(int8send(:key)), now() + '10 s', '\\x{claim}')"
+        " ON CONFLICT DO NOTHING;\n"
+        f"UPDATE alone SET expires_at = now() + '1 day', value = '\\x{result}'"
+        " WHERE id = sha256(int8send(:key));\n")
+
+    def run_alone() -> Sample:
+        text = output_of("pgbench", "-n", "-Mprepared", f"-T{max(1, round(SECONDS))}",
+                         "-f", script, server.url)
+        return Sample(float(re.search(r"tps = ([\d.]+)", text)[1]), 0, 0, {})
+
+    run_alone()
+    ours, alone = alternate(load.run, run_alone)
+    yield _store_line("PostgreSQL, synced", load, ours)
+    yield _rate_check("PostgreSQL against one connection that commits each statement",
+                      median(ours, "rate"), median(alone, "rate"), 5)
+
+
+def _filled_sqlite(stand: Stand, records: int) -> Load:
+    """Copies a record that the daemon wrote, under random ids."""
+    load = Load(stand, idemproxy(stand, stores.sqlite(stand)))
+    load.proxy.server.stop()
+    path = load.proxy.store.settings["url"].removeprefix("sqlite:")
+    with contextlib.closing(sqlite3.connect(path, isolation_level=None)) as database:
+        database.executescript(f"""
+            PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = -1000000;
+            CREATE TEMP TABLE model AS SELECT * FROM records LIMIT 1;
+            DELETE FROM records;
+            WITH RECURSIVE numbers (n) AS
+                (SELECT 1 UNION ALL SELECT n + 1 FROM numbers LIMIT {records})
+            INSERT INTO records (id, expires_ms, value)
+                SELECT randomblob(length(id)), expires_ms, value FROM numbers CROSS JOIN model""")
+        expect("records", database.execute("SELECT count(*) FROM records").fetchone()[0], records)
+    os.sync()
+    load.proxy.server.start()
+    load.run()
+    return load
+
+
+def sqlite_growth(stand: Stand) -> Iterator[Line]:
+    stand.serve(Traffic())
+    sizes = MANY_RECORDS, MANY_RECORDS // 10
+    many, few = alternate(*(_filled_sqlite(stand, records).run for records in sizes))
+    yield _rate_check("SQLite with {:,} records against {:,}".format(*sizes),
+                      median(many, "rate"), median(few, "rate"), 0.5)
+
+
+def latency(stand: Stand) -> Iterator[Line]:
+    our_load, their_load = _against_baseline(stand, Traffic())
+    rate = median(*alternate(their_load.run), "rate") / 2
+    sides = alternate(lambda: our_load.run_at(rate), lambda: their_load.run_at(rate))
+    (our_p50, our_p99), (their_p50, their_p99) = (
+        [statistics.median(sample.report[name] for sample in side) * 1000
+         for name in ("p50", "p99")] for side in sides)
+    yield check(f"99th percentile at {rate:,.0f} first runs/s, against the baseline",
+                f"{our_p99:.2f} against {their_p99:.2f} ms "
+                f"(medians {our_p50:.2f} and {their_p50:.2f})", "no worse", our_p99 <= their_p99)
+
+
+def workers(stand: Stand) -> Iterator[Line]:
+    stand.serve(Traffic())
+    loads = [Load(stand, idemproxy(stand, stores.redis(stand), count)) for count in (2, 1)]
+    two, one = (median(side, "cpu_us") for side in alternate(*(load.run for load in loads)))
+    loads[0].profile()
+    yield check("CPU per first run, two workers against one",
+                f"{two:.1f} against {one:.1f} µs: {two / one:.2f}x", "1.15x or less",
+                two <= 1.15 * one)
+
+
+def fingerprint(stand: Stand) -> Iterator[Line]:
+    text = output_of(PROGRAMS / "fingerprint", "ordinary")
+    shapes = re.findall(r"^(.+?) +([\d.]+) us +([\d.]+) us +([\d.]+)x$", text, re.M)
+    if not shapes:
+        raise InvalidRun(f"no times in: {text}")
+    for shape, ours, plain, ratio in shapes:
+        yield check(f"60 KB of JSON against SHA-256: {shape}",
+                    f"{ours} against {plain} µs: {ratio}x", "3x or less", float(ratio) <= 3)

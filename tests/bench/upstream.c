@@ -1,0 +1,97 @@
+/* `upstream PORT FILE` reads each POST to its end, counts it, and answers with the file's bytes.
+ * A GET is answered with the count. */
+#include "base/memory.h"
+#include "message.h"
+
+#include <errno.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <stdio.h>
+#include <sys/epoll.h>
+#include <unistd.h>
+
+struct peer {
+    int fd;
+    uint32_t awaited;
+    struct slice unsent;
+    struct message request;
+};
+
+static int poller;
+static struct buffer answer;
+static size_t executions;
+
+static void peer_await(struct peer *peer, uint32_t events)
+{
+    if (events != peer->awaited)
+        epoll_ctl(poller, peer->awaited ? EPOLL_CTL_MOD : EPOLL_CTL_ADD, peer->fd,
+                  &(struct epoll_event){events, {.ptr = peer}});
+    peer->awaited = events;
+}
+
+static bool peer_write(struct peer *peer)
+{
+    ssize_t sent = send(peer->fd, peer->unsent.data, peer->unsent.size, MSG_NOSIGNAL);
+    if (sent < 0 && errno != EAGAIN)
+        return false;
+    peer->unsent = slice_after(peer->unsent, sent < 0 ? 0 : (size_t)sent);
+    peer_await(peer, peer->unsent.size ? EPOLLOUT : EPOLLIN);
+    return true;
+}
+
+static bool peer_read(struct peer *peer)
+{
+    enum message_state state = message_read(&peer->request, peer->fd);
+    if (state != MESSAGE_WHOLE)
+        return state == MESSAGE_PARTIAL;
+    if (peer->request.head[0] == 'G') {
+        dprintf(peer->fd, "HTTP/1.0 200 OK\r\n\r\n%zu", executions);
+        return false;
+    }
+    executions++;
+    peer->unsent = buffer_slice(&answer);
+    return peer_write(peer);
+}
+
+static void accept_peers(int listener)
+{
+    for (int fd; (fd = accept4(listener, NULL, NULL, SOCK_NONBLOCK)) >= 0;) {
+        struct peer *peer = memory_zeroed(sizeof *peer);
+        peer->fd = fd;
+        peer_await(peer, EPOLLIN);
+    }
+}
+
+static int listen_on(uint16_t port)
+{
+    struct sockaddr_in address = {
+        .sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    int fd = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK, 0), on = 1;
+    setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
+    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+    require(bind(fd, (struct sockaddr *)&address, sizeof address) == 0, "bind");
+    require(listen(fd, SOMAXCONN) == 0, "listen");
+    return fd;
+}
+
+int main(int argc, char **argv)
+{
+    require(argc == 3, "usage: upstream PORT FILE");
+    answer = message_load(argv[2]);
+    int listener = listen_on((uint16_t)strtoul(argv[1], NULL, 10));
+    poller = epoll_create1(0);
+    epoll_ctl(poller, EPOLL_CTL_ADD, listener, &(struct epoll_event){.events = EPOLLIN});
+
+    for (struct epoll_event events[128];;) {
+        int count = epoll_wait(poller, events, COUNT_OF(events), -1);
+        for (int i = 0; i < count; i++) {
+            struct peer *peer = events[i].data.ptr;
+            if (!peer) {
+                accept_peers(listener);
+            } else if (!(peer->unsent.size ? peer_write(peer) : peer_read(peer))) {
+                close(peer->fd);
+                free(peer);
+            }
+        }
+    }
+}
