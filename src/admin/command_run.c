@@ -33,8 +33,7 @@ struct session {
 /* The service has a state directory of its own, which an operator's shell knows nothing of. */
 static void prefer_service(char path[PATH_MAX], const char *state)
 {
-    bool is_default = state && slice_starts_with(slice_of(path), slice_of(state));
-    if (!is_default || getenv("STATE_DIRECTORY") || remote_is_listening(path))
+    if (getenv("STATE_DIRECTORY") || remote_is_listening(path))
         return;
     char service[PATH_MAX];
     snprintf(service, sizeof service, SERVICE_STATE "%s", path + strlen(state));
@@ -54,7 +53,8 @@ static bool find_socket(char path[PATH_MAX], const struct config_sources *source
         config->admin_socket || error_set(error, "this needs [admin] socket, which is off");
     if (found) {
         snprintf(path, PATH_MAX, "%s", config->admin_socket);
-        prefer_service(path, config->state_directory);
+        if (config->admin_socket_is_default)
+            prefer_service(path, config->state_directory);
     }
     config_release(config);
     return found;

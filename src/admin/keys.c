@@ -211,6 +211,9 @@ static void note_omissions(struct call *call, const struct policy *policy,
         if (!decide_stores_header(policy, &headers->lines[i]))
             buffer_printf(&call->reply, "left out %.*s, which this route does not replay\n",
                           SLICE_ARGS(headers->lines[i].name));
+    if (call->body.size && !headers_find(headers, HEADER_CONTENT_TYPE))
+        buffer_add(&call->reply, SLICE("the body has no Content-Type; if clients need one, resolve "
+                                       "again with --force and --header\n"));
 }
 
 static void on_read_to_resolve(struct call *call, const struct store_reply *reply)

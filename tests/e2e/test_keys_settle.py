@@ -35,9 +35,10 @@ def test_resolve_replays_the_answer_to_its_caller_alone(start_daemon, upstream, 
     before = show_key(daemon, record_id)
     body = bytes(range(256)) * 4096
     (folder / "answer").write_bytes(body)
-    settle(daemon, "resolve", record_id, "--status", 201, "--body-file", folder / "answer",
-           "--header", "Link: <b>", "--header", "Location:/charges/1?a=b&c=%20+d",
-           "--header", "Link: <a>")
+    said = settle(daemon, "resolve", record_id, "--status", 201, "--body-file", folder / "answer",
+                  "--header", "Link: <b>", "--header", "Location:/charges/1?a=b&c=%20+d",
+                  "--header", "Link: <a>")
+    assert "no Content-Type" in said
 
     retry = daemon.post("key", headers=ALICE)
     assert (retry.status, retry.outcome, retry.body) == (201, "replayed", body)
@@ -110,7 +111,8 @@ def test_an_old_lapsed_lease_is_released_without_force(start_daemon, upstream):
     daemon = start_daemon({"idempotency": {"lease": "1s"},
                            "upstream": {"timeout": "1s", "late_timeout": "1s"}})
     [record] = crash_during(daemon, upstream, "key")
-    wait_until(lambda: show_key(daemon, record["id"])["lease_lapsed_s"] >= 2, "the lease to age")
+    wait_until(lambda: show_key(daemon, record["id"]).get("lease_lapsed_s") not in (0, 1),
+               "the lease to age")
     settle(daemon, "release", record["id"])
     assert daemon.post("key").outcome == "created"
 

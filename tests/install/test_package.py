@@ -19,7 +19,7 @@ def installed(machine):
     (machine.tree / "root/build").mkdir()
     package = max((ROOT / "build").glob("idemproxy_*.deb"), key=lambda path: path.stat().st_mtime)
     shutil.copy(package, machine.tree / "root/build")
-    machine.prepare(manual("From a package")[1] + "apt-get install redis-server")
+    machine.prepare(manual("From a package")[1] + "apt-get install openssl redis-server")
     machine.boot()
     assert machine.attempt("systemctl is-active idemproxy").stdout == "inactive\n"
     start_charges(machine)
@@ -118,6 +118,22 @@ def test_a_secret_comes_from_a_credential(server):
     assert_runs_once(server, "key")
     assert server.sh("redis-cli --no-auth-warning -a 'the password' dbsize") == "1"
     assert " done " in server.sh(f"sudo idemproxy keys list -c {INI}")
+
+
+def test_it_speaks_tls_on_port_443_with_a_key_that_only_root_can_read(server):
+    renew = """openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=localhost \
+                   -keyout /etc/credstore/idemproxy.tls-key -out /etc/idemproxy/cert.pem"""
+    request = "curl -sS --cacert /etc/idemproxy/cert.pem https://localhost/charges"
+    server.sh(f"""
+        install -d -m 700 /etc/credstore
+        {renew}
+        printf '%s\\n' '[server]' 'tls_listen = 127.0.0.1:443' 'tls_cert = cert.pem' \
+            'tls_key = /run/credentials/idemproxy.service/idemproxy.tls-key' >> {INI}
+        systemctl restart idemproxy
+        {request}
+        {renew}""")
+    assert server.attempt("systemctl reload idemproxy").returncode != 0  # still the old key
+    server.sh(f"systemctl restart idemproxy; {request}")
 
 
 def test_the_admin_port_answers(server):
