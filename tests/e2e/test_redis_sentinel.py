@@ -1,5 +1,7 @@
 """Redis under Sentinel: finding the primary, and losing nothing when it changes."""
 
+import pytest
+
 from harness import free_port, wait_until
 from harness.redis_checks import Traffic, assert_guards, assert_refuses
 from harness.redis_fleet import online_replicas, wait_for_replicas
@@ -34,10 +36,12 @@ def test_the_primary_dies_under_load(start_daemon, start_sentinels, upstream):
         traffic.wait_for_progress()
 
 
+@pytest.mark.parametrize("replicas", [1, 2])
 def test_a_planned_failover_led_by_a_sentinel_that_the_url_leaves_out(
-        start_daemon, start_sentinels, upstream):
-    """The old primary goes on taking writes for seconds, and most Sentinels on naming it."""
-    group = start_sentinels(down_after_ms=NEVER_MS)
+        start_daemon, start_sentinels, upstream, replicas):
+    """The old primary goes on taking writes, a second replica on acknowledging them, and most
+    Sentinels on naming it."""
+    group = start_sentinels(replicas=replicas, down_after_ms=NEVER_MS)
     daemon = start_daemon({"store": group.store_through(*group.sentinels[:2])})
     with Traffic(daemon, upstream) as traffic:
         old = group.primary

@@ -26,6 +26,8 @@ static bool deliver_replies(struct redis_link *link)
         if (first) {
             struct redis_awaited *awaited = CONTAINER_OF(first, struct redis_awaited, link);
             awaited->on_reply(awaited, link, reply);
+        } else if (link->on_unasked) {
+            link->on_unasked(link, reply);
         } else {
             redis_link_drop(link, "a reply came that no command had asked for");
         }

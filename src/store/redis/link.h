@@ -7,6 +7,8 @@
 
 struct redis_link;
 
+typedef void redis_answer(struct redis_link *link, const redisReply *reply);
+
 /* A command's place in the line. */
 struct redis_awaited {
     struct list link;
@@ -28,6 +30,7 @@ struct redis_link {
     struct conn *conn; /* NULL unless up */
     redisReader *reader;
     struct list awaited;
+    redis_answer *on_unasked; /* set by a subscriber; otherwise such a reply is a fault */
     struct timer silence;
 };
 
@@ -40,8 +43,6 @@ void redis_link_dial(struct redis_link *link, const struct endpoint *endpoint, S
 void redis_link_drop(struct redis_link *link, const char *failure);
 
 /* The rest needs a link that is up. */
-
-typedef void redis_answer(struct redis_link *link, const redisReply *reply);
 
 /* Sends a command in hiredis's format. `on_answer` may be NULL, and comes only with a reply. */
 void redis_link_ask(struct redis_link *link, redis_answer *on_answer, const char *format, ...);

@@ -148,11 +148,12 @@ void redis_node_free(struct redis_node *node)
     free(node);
 }
 
-struct redis_node *redis_node_find(struct redis_session *session, const struct endpoint *endpoint)
+struct redis_node *redis_node_find(struct redis_session *session, const struct endpoint *endpoint,
+                                   redis_probe *probe)
 {
     LIST_EACH(link, &session->nodes) {
         struct redis_node *node = CONTAINER_OF(link, struct redis_node, in_session);
-        if (endpoint_equal(&node->endpoint, endpoint)) {
+        if (node->probe == probe && endpoint_equal(&node->endpoint, endpoint)) {
             node->mentioned_ms = clock_ms();
             return node;
         }

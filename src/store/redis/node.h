@@ -66,8 +66,9 @@ void redis_node_start(struct redis_node *node, struct redis_session *session,
                       redis_probe *probe);
 void redis_node_free(struct redis_node *node);
 
-/* The session's node at `endpoint`, or NULL. Counts as a mention. */
-struct redis_node *redis_node_find(struct redis_session *session, const struct endpoint *endpoint);
+/* The session's node at `endpoint` that has this probe, or NULL. Counts as a mention. */
+struct redis_node *redis_node_find(struct redis_session *session, const struct endpoint *endpoint,
+                                   redis_probe *probe);
 
 /* Reads an address that `node` has told us. An empty host is the node's own. */
 bool redis_node_read_address(const struct redis_node *node, struct slice host, int64_t port,

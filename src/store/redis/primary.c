@@ -112,7 +112,7 @@ static void probe(struct redis_node *node)
 
 struct redis_node *redis_primary_at(struct redis_session *session, const struct endpoint *endpoint)
 {
-    struct redis_node *node = redis_node_find(session, endpoint);
+    struct redis_node *node = redis_node_find(session, endpoint, probe);
     if (!node) {
         node = memory_zeroed(sizeof *node);
         redis_node_start(node, session, endpoint, &session->store->url.login, probe);

@@ -54,14 +54,15 @@ static struct sentinel *next_sentinel(struct redis_session *session, struct sent
 #define EACH_SENTINEL(each, session) \
     for (struct sentinel * (each) = NULL; ((each) = next_sentinel(session, each));)
 
+/* `role` is probe() or subscribe(). */
 static struct redis_node *add_sentinel(struct redis_session *session,
-                                       const struct endpoint *endpoint)
+                                       const struct endpoint *endpoint, redis_probe *role)
 {
-    struct redis_node *node = redis_node_find(session, endpoint);
+    struct redis_node *node = redis_node_find(session, endpoint, role);
     if (!node) {
         struct sentinel *sentinel = memory_zeroed(sizeof *sentinel);
         node = &sentinel->node;
-        redis_node_start(node, session, endpoint, &session->store->url.sentinel_login, probe);
+        redis_node_start(node, session, endpoint, &session->store->url.sentinel_login, role);
     }
     return node;
 }
@@ -130,8 +131,11 @@ static bool is_being_replaced(struct redis_session *session, const struct endpoi
     return false;
 }
 
-static void choose_primary(struct redis_session *session, const struct opinion *newest)
+static void choose_primary(struct redis_session *session)
 {
+    const struct opinion *newest = find_newest(session);
+    if (!newest)
+        return;
     if (is_being_replaced(session, &newest->primary)) {
         error_set(&session->unmapped, "the Sentinels are replacing the Redis primary");
         redis_map_set_all(&session->map, NULL);
@@ -166,7 +170,7 @@ static void on_peers(struct redis_link *link, const redisReply *peers)
         if (known)
             known->node.mentioned_ms = clock_ms();
         else if (read_member_address(link, peer, &endpoint))
-            add_sentinel(session, &endpoint);
+            add_sentinel(session, &endpoint, probe);
     }
 }
 
@@ -207,11 +211,36 @@ static void on_address(struct redis_link *link, const redisReply *reply)
     if (!endpoint_equal(&opinion->primary, &primary))
         *opinion = (struct opinion){opinion->told_ms, primary, .epoch = opinion->epoch};
     redis_node_probed(&sentinel->node, REDIS_HEALTHY, SLICE(""));
-    choose_primary(sentinel->node.session, find_newest(sentinel->node.session));
+    choose_primary(sentinel->node.session);
+}
+
+static void on_news(struct redis_link *link, const redisReply *reply)
+{
+    struct redis_node *listener = redis_node_of(link);
+    if (!slice_equal(redis_text(redis_item(reply, 0)), SLICE("message"))) {
+        redis_node_probed(listener, REDIS_HEALTHY, SLICE(""));
+        return;
+    }
+    struct redis_node *node = redis_node_find(listener->session, &listener->endpoint, probe);
+    if (!node || node->health != REDIS_HEALTHY)
+        return;
+    /* Until the Sentinel says whether the failover is of our primary. */
+    sentinel_of(&node->link)->opinion.is_replacing = true;
+    choose_primary(node->session);
+    probe(node);
+}
+
+/* In a planned failover, the old primary takes writes after the promotion, and its other replicas
+ * acknowledge them. Polling would be too late, so a second connection listens for the start. */
+static void subscribe(struct redis_node *listener)
+{
+    listener->link.on_unasked = on_news;
+    redis_link_ask(&listener->link, on_news, "SUBSCRIBE +try-failover");
 }
 
 static void probe(struct redis_node *node)
 {
+    add_sentinel(node->session, &node->endpoint, subscribe);
     const char *service = node->session->store->url.service;
     sentinel_of(&node->link)->asked_ms = clock_ms();
     redis_link_ask(&node->link, on_id, "SENTINEL MYID");
@@ -224,7 +253,7 @@ static void start(struct redis_session *session)
 {
     const struct endpoints *seeds = &session->store->url.seeds;
     for (size_t i = 0; i < seeds->count; i++)
-        add_sentinel(session, &seeds->items[i])->is_seed = true;
+        add_sentinel(session, &seeds->items[i], probe)->is_seed = true;
 }
 
 static void refresh(struct redis_session *session)
