@@ -86,7 +86,7 @@ def test_a_full_store_refuses_new_keys_and_serves_the_rest(start_daemon, upstrea
 
 def test_expired_records_leave_the_file_without_traffic(start_daemon):
     daemon = start_daemon({"idempotency": {"ttl": "1s"}})
-    daemon.post("key")
+    assert daemon.post("key").outcome == "created"
 
     def is_swept():
         for name in "records.db", "records.db-wal":
