@@ -1,0 +1,71 @@
+"""A short run of the fault campaign in tests/chaos, and proof that the campaign can fail."""
+
+import os
+import random
+import re
+import subprocess
+import sys
+
+import pytest
+
+from harness import BINARY, ROOT
+
+sys.path.append(str(ROOT / "tests"))
+
+from chaos import ledger  # noqa: E402
+from chaos.run import SCENARIOS  # noqa: E402
+from chaos.transport import Reply  # noqa: E402
+
+
+@pytest.fixture
+def campaign(folder):
+    def run(options):
+        """Returns the exit status, the output, and the last column of its table by row."""
+        env = {**os.environ, "IDEMPROXY_BINARY": str(BINARY), "PYTHONPATH": "tests:tests/e2e"}
+        done = subprocess.run([sys.executable, "-m", "chaos", "--logs", folder, *options.split()],
+                              cwd=ROOT, env=env, stdout=subprocess.PIPE, text=True, timeout=600)
+        print(done.stdout)
+        rows = re.findall(r"^ *([a-z_ ]+?)(?: +([\d,]+))+(?: +[\d.]+ s)?$", done.stdout, re.M)
+        return done.returncode, done.stdout, {x: int(n.replace(",", "")) for x, n in rows}
+    return run
+
+
+def test_the_promise_holds_under_every_kind_of_fault(campaign):
+    status, output, counts = campaign("--faults 40 --requests 10000")
+    assert status == 0
+    assert {counts[kind] for kind in ledger.VIOLATIONS} == {0}
+    assert counts["requests"] >= 10000 and counts["store_error"] > 0
+    for scenario in SCENARIOS.values():
+        assert all(counts[kind] for kind in scenario.FAULTS)
+        assert all(kind in counts or re.search(f"skipping .*{kind}", output)
+                   for kind in scenario.SANDBOX_FAULTS)
+
+
+def test_without_acknowledgements_a_lagging_replica_runs_keys_twice(campaign):
+    status, output, counts = campaign("--scenarios sentinel --kinds lagging_replica --replicas 0 "
+                                      "--faults 3 --requests 1")
+    assert status == 1 and "sentinel FAILED" in output
+    assert counts[ledger.RAN_TWICE] > 0 and counts[ledger.LOST] > 0
+
+
+def test_without_namespaces_their_faults_are_skipped(campaign):
+    status, output, counts = campaign("--no-namespaces --scenarios sqlite --faults 1 --requests 1 "
+                                      "--kinds disk_full daemon_kill")
+    assert status == 0 and "skipping disk_full" in output
+    assert (counts["faults"], counts["daemon_kill"]) == (1, 1)
+
+
+@pytest.mark.parametrize("kind, reply", [
+    (ledger.TWO_ANSWERS, (201, "replayed", b"payment 1 run 9")),
+    (ledger.MISDELIVERED, (201, "replayed", b"payment 2 run 0")),
+    (ledger.LOST, (502, "unknown")),
+    (ledger.LOST, (409, "conflict")),
+    (ledger.OFF_CONTRACT, (201, "bypassed")),
+])
+def test_the_ledger_notices(kind, reply):
+    book = ledger.Ledger(random.Random(0))
+    _, status, answer = book.execute(b"pay 1")
+    book.judge(1, Reply(None, status, "created", answer), was_recorded=False)
+    assert not book.violations
+    book.judge(1, Reply(None, *reply), was_recorded=True)
+    assert kind in book.violations
