@@ -51,6 +51,19 @@ def test_a_planned_failover_led_by_a_sentinel_that_the_url_leaves_out(
         traffic.wait_for_progress()
 
 
+def test_a_replica_is_waited_for_from_the_moment_it_is_back(
+        start_daemon, start_sentinels, upstream):
+    group = start_sentinels(down_after_ms=NEVER_MS)
+    primary, replica = group.nodes
+    daemon = start_daemon({"server": {"workers": 1}, "store": {**group.store, "timeout": "1s"}})
+    replica.kill()
+    assert_guards(daemon, upstream, "alone")
+    replica.start()
+    wait_until(lambda: online_replicas(primary) == 1, "the replica's return")
+    replica.pause()
+    assert_refuses(daemon, upstream, "would be lost in a failover")
+
+
 def test_a_lone_primary_is_used_only_while_a_majority_confirms_it(
         start_daemon, start_sentinels, upstream):
     group = start_sentinels(down_after_ms=NEVER_MS)

@@ -9,6 +9,12 @@ static void fail_unacknowledged(struct redis_node *node)
         redis_call_fail(call, node->trouble.text);
 }
 
+static void complete_unacknowledged(struct redis_node *node)
+{
+    for (struct redis_call *call; (call = redis_call_shift(&node->unacknowledged));)
+        redis_call_complete(call, &(struct store_reply){.result = STORE_APPLIED});
+}
+
 /* The node's health, or the map, may have changed while these calls waited. */
 static void reroute_outbox(struct redis_node *node)
 {
@@ -27,8 +33,7 @@ static void on_wait_reply(struct redis_awaited *wait, struct redis_link *link,
         redis_node_note(node, redis_error_text(reply));
         fail_unacknowledged(node);
     } else if (reply->integer >= node->wait_replicas) {
-        for (struct redis_call *call; (call = redis_call_shift(&node->unacknowledged));)
-            redis_call_complete(call, &(struct store_reply){.result = STORE_APPLIED});
+        complete_unacknowledged(node);
     } else {
         /* The writes get another WAIT. Meanwhile, see whether a replica is gone, or promoted. */
         redis_node_hurry(node);
@@ -48,6 +53,32 @@ static void send_wait(struct redis_node *node, int64_t replicas)
     redis_link_add_number(&node->link, node->session->store->timeout_ms / 8 + 1);
 }
 
+static void on_roll_call(struct redis_awaited *wait, struct redis_link *link,
+                         const redisReply *reply)
+{
+    (void)wait;
+    struct redis_node *node = redis_node_of(link);
+    if (!reply)
+        return;
+    if (redis_error_kind(reply) == REDIS_ERROR_NOT_NOW) {
+        redis_node_note(node, redis_error_text(reply));
+        fail_unacknowledged(node);
+    } else if (redis_primary_is_still_alone(node, redis_text(reply))) {
+        complete_unacknowledged(node);
+    }
+    reroute_outbox(node);
+}
+
+/* Stands in for WAIT on a lone primary. If a replica has come online since the last probe, it can
+ * be promoted, so these writes must wait for it after all. */
+static void send_roll_call(struct redis_node *node)
+{
+    node->wait.on_reply = on_roll_call;
+    redis_link_begin(&node->link, &node->wait, 2);
+    redis_link_add(&node->link, SLICE("INFO"));
+    redis_link_add(&node->link, SLICE("replication"));
+}
+
 void redis_batch_send(struct redis_node *node)
 {
     bool wait_is_due = !list_empty(&node->unacknowledged) && !redis_primary_obstacle(node);
@@ -55,16 +86,19 @@ void redis_batch_send(struct redis_node *node)
         return;
 
     int64_t replicas = redis_primary_replicas(node);
+    bool is_alone = redis_primary_needs_confirmation(node);
     struct redis_group group = {0};
     for (struct redis_call *call; (call = redis_call_shift(&node->outbox));) {
         if (call->op->verb == STORE_INSERT && node->vitals.is_full && !call->refusal)
             call->refusal = memory_check(strdup("Redis is full: it uses more than max_size"));
-        call->needs_wait = replicas && redis_call_writes(call);
+        call->needs_wait = (replicas || is_alone) && redis_call_writes(call);
         wait_is_due |= call->needs_wait;
         redis_command_send(node, &group, call);
     }
     redis_command_send_group(node, &group);
-    if (wait_is_due)
+    if (wait_is_due && is_alone)
+        send_roll_call(node);
+    else if (wait_is_due)
         send_wait(node, replicas);
 }
 

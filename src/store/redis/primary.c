@@ -35,6 +35,13 @@ static const char *find_refusal(const struct redis_store *store, struct slice in
     return "its INFO does not say whether it evicts records: allow INFO and " EVICTION_FIX;
 }
 
+/* A replica that is still copying the data can neither acknowledge nor take over. */
+static bool lists_replica(struct slice info)
+{
+    struct slice online = SLICE(",state=online");
+    return memmem(info.data, info.size, online.data, online.size) != NULL;
+}
+
 static void read_vitals(struct redis_node *node, struct slice info)
 {
     struct redis_vitals *vitals = &node->vitals;
@@ -44,9 +51,7 @@ static void read_vitals(struct redis_node *node, struct slice info)
     int64_t max_size = node->session->store->max_size;
     vitals->is_full = max_size && redis_field_number(info, "used_memory") >= max_size;
 
-    /* A replica that is still copying the data can neither acknowledge nor take over. */
-    struct slice online = SLICE(",state=online");
-    vitals->has_replica = memmem(info.data, info.size, online.data, online.size) != NULL;
+    vitals->has_replica = lists_replica(info);
     if (vitals->has_replica || says(info, "role", "slave")) {
         vitals->alone_since_ms = node->confirmed_until_ms = 0;
     } else if (!vitals->alone_since_ms) {
@@ -131,6 +136,19 @@ bool redis_primary_needs_confirmation(const struct redis_node *node)
     const struct redis_store *store = node->session->store;
     return store->url.mode != REDIS_SINGLE && store->replicas == STORE_REPLICAS_AUTO &&
            node->health == REDIS_HEALTHY && !node->vitals.has_replica;
+}
+
+bool redis_primary_is_still_alone(struct redis_node *node, struct slice info)
+{
+    if (says(info, "role", "slave")) {
+        redis_node_retire(node, SLICE("it has become a replica"));
+        return false;
+    }
+    if (lists_replica(info)) {
+        node->vitals.has_replica = true;
+        node->vitals.alone_since_ms = node->confirmed_until_ms = 0;
+    }
+    return !node->vitals.has_replica;
 }
 
 const char *redis_primary_obstacle(const struct redis_node *node)
