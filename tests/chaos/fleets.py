@@ -4,7 +4,7 @@ import contextlib
 from typing import Callable
 
 from harness import Redis, RedisError, wait_until
-from harness.redis_fleet import LOCAL, Cluster, Fleet, SentinelGroup, online_replicas
+from harness.redis_fleet import LOCAL, Cluster, Fleet, SentinelGroup
 
 from .scenarios import FIRST_GROUP, REDIS_CONF, STORE_TIMEOUT_S, Scenario, paused
 
@@ -25,6 +25,15 @@ def wait_for(condition: Callable[[], object], what: str) -> None:
 
 def is_primary(node: Redis) -> bool:
     return node.info("replication")["role"] == "master"
+
+
+def read_offset(node: Redis) -> int:
+    return int(node.info("replication")["master_repl_offset"])
+
+
+def is_on_disk(info: dict[str, str]) -> bool:
+    """After a full copy, a replica's append-only file is the old one until it is rewritten."""
+    return info["aof_rewrite_in_progress"] == info["aof_rewrite_scheduled"] == "0"
 
 
 class Traceable(Fleet):
@@ -63,13 +72,15 @@ class Replicated(Scenario):
 
     def wait_until_whole(self) -> None:
         def is_whole() -> bool:
-            links = [node.info("replication").get("master_link_status") for node in nodes]
-            self.pairs = [(self.fleet.node_at(node.info("replication")["master_port"]), node)
-                          for node, link in zip(nodes, links) if link == "up"]
-            return (2 * len(self.pairs) == len(nodes) and self.is_agreed()
-                    and all(online_replicas(primary) == 1 for primary, _ in self.pairs))
-        nodes = self.fleet.nodes
+            infos = {node: node.info() for node in self.fleet.nodes}
+            self.pairs = [(self.fleet.node_at(info["master_port"]), node)
+                          for node, info in infos.items() if info.get("master_link_status") == "up"]
+            return (2 * len(self.pairs) == len(infos) and all(map(is_on_disk, infos.values()))
+                    and self.is_agreed())
         wait_for(is_whole, "every primary to have its replica")
+        for primary, replica in self.pairs:
+            written = read_offset(primary)
+            wait_for(lambda: read_offset(replica) >= written, "a replica to catch up")
 
     def wait_for_promotion(self, replica: Redis) -> None:
         wait_for(lambda: is_primary(replica), "the replica's promotion")

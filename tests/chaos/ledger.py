@@ -43,7 +43,7 @@ class Ledger:
         self.violations: dict[str, dict[int, str]] = {}
 
     def report(self, kind: str, key: int, detail: object) -> None:
-        self.violations.setdefault(kind, {}).setdefault(key, f"key {key}: {detail}")
+        self.violations.setdefault(kind, {}).setdefault(key, f"key {key}: {detail!s:.160}")
 
     def execute(self, request: bytes) -> tuple[float, int, bytes]:
         """The upstream. It is not idempotent, and takes effect before it answers."""
