@@ -38,7 +38,7 @@ def measure(name: str) -> list[Line] | None:
         except (InvalidRun, AssertionError, OSError, subprocess.SubprocessError) as error:
             print(f"{name}: FAILED: {error}", file=sys.stderr)
             for server in stand.servers:
-                print(f"--- {server.command[0]}\n{server.log[-1500:]}", file=sys.stderr)
+                print(f"--- {server.command[0]}\n{server.log[-600:]}", file=sys.stderr)
             return None
     saved.write_text(json.dumps({"conditions": conditions(),
                                  "lines": list(map(dataclasses.asdict, lines))}))

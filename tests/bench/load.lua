@@ -1,6 +1,7 @@
--- For wrk with one thread. Arguments: CONNECTIONS SECONDS LIMIT FIRST_KEY KEYS FILE...
+-- For wrk with one thread. Arguments: CONNECTIONS SECONDS LIMIT FIRST_KEY KEYS LEAD_IN FILE...
 -- Sends the files in turn, with a key in place of the run of '#', for SECONDS or LIMIT requests.
 -- It then waits for every answer, where wrk alone would abandon some, so the counts are exact.
+-- After LEAD_IN requests, if any, it prints a line, waits for one, and starts its clock afresh.
 
 local ffi = require "ffi"
 ffi.cdef [[
@@ -17,7 +18,7 @@ local function now()
     return tonumber(moment.seconds) + tonumber(moment.nanoseconds) / 1e9
 end
 
-local busy, seconds, limit, first_key, keys, start, worker
+local busy, seconds, limit, first_key, keys, lead_in, start, worker
 local templates = {}
 sent, elapsed = 0, 0 -- global, for done()
 
@@ -27,8 +28,8 @@ end
 
 function init(args)
     busy, seconds, limit = tonumber(args[1]), tonumber(args[2]), tonumber(args[3])
-    first_key, keys = tonumber(args[4]), tonumber(args[5])
-    for i = 6, #args do
+    first_key, keys, lead_in = tonumber(args[4]), tonumber(args[5]), tonumber(args[6])
+    for i = 7, #args do
         local text = assert(io.open(args[i], "rb")):read("*a")
         local from, to = text:find("#+")
         table.insert(templates, { text:sub(1, (from or 0) - 1), to and text:sub(to + 1) })
@@ -57,8 +58,15 @@ function request()
         inspected = true
         return format(0)
     end
-    start = start or now()
-    if sent >= limit or now() - start >= seconds then
+    if not start and sent == lead_in then
+        if lead_in > 0 then
+            print("paused")
+            io.stdout:flush()
+            io.read()
+        end
+        start = now()
+    end
+    if sent >= limit or start and now() - start >= seconds then
         return rest()
     end
     sent = sent + 1

@@ -7,17 +7,20 @@ import socket
 import ssl
 import statistics
 import subprocess
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeVar
 
-from harness import PATIENCE, Server
+from harness import PATIENCE, Server, wait_until
 from proxies import Proxy
 from stand import HERE, OUTPUT, PROGRAMS, ROUNDS, SECONDS, InvalidRun, Stand, expect
 from traffic import KEY_DIGITS
 from usage import cpu_seconds
 
 UNLIMITED = 10 ** 11
+# First runs that do not count, so that the handshakes of kept connections do not either.
+TLS_LEAD_IN = 1000
 OUTCOMES = {"first": "created", "replay": "replayed", "plain": "passed"}
 
 Figure = TypeVar("Figure")
@@ -48,8 +51,8 @@ def alternate(*runs: Callable[[], Figure]) -> list[list[Figure]]:
     return figures
 
 
-def output_of(*command: object, timeout: float = 600) -> str:
-    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=timeout)
+def output_of(*command: object) -> str:
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=600)
     if done.returncode:
         raise InvalidRun(f"{command[0]} failed: {done.stderr or done.stdout}")
     return done.stdout
@@ -110,33 +113,49 @@ class Load:
     def _wrk(self, seconds: float, limit: int = UNLIMITED) -> dict[str, float]:
         traffic, replay = self.traffic, self.traffic.kind == "replay"
         keys = (0, traffic.replayed_keys) if replay else (self._next_key, UNLIMITED)
-        longest = int(seconds) + PATIENCE
-        report = json.loads(output_of(
-            "wrk", "-t1", f"-c{traffic.connections}", f"-d{longest}", f"--timeout={PATIENCE}",
-            "-s", HERE / "load.lua", f"http{'s' * traffic.tls}://127.0.0.1:{self.proxy.port}",
-            "--", traffic.connections, seconds, limit, *keys, *self.stand.request_files,
-        ).splitlines()[-1])
+        lead_in = TLS_LEAD_IN if traffic.tls else 0
+        command = ["wrk", "-t1", f"-c{traffic.connections}", f"-d{int(seconds) + PATIENCE}",
+                   f"--timeout={PATIENCE}", "-s", HERE / "load.lua",
+                   f"http{'s' * traffic.tls}://127.0.0.1:{self.proxy.port}", "--",
+                   traffic.connections, seconds, limit, *keys, lead_in, *self.stand.request_files]
+        executed = self.stand.executions()
+        with subprocess.Popen(list(map(str, command)), stdin=subprocess.PIPE,
+                              stdout=subprocess.PIPE, text=True) as wrk:
+            if lead_in and "paused\n" in wrk.stdout:
+                wait_until(lambda: self.stand.executions() >= executed + lead_in, "the lead-in")
+                time.sleep(0.02)  # for the last answers to be recorded
+                self._cpu_before = self._cpu()
+            output = wrk.communicate("\n")[0]
+        expect("wrk's exit status", wrk.returncode, 0)
+
+        report = json.loads(output.splitlines()[-1])
         expect("answers with an error status", report["refused"], 0)
         expect("socket errors", report["broken"], 0)
         expect("answers", report["requests"], report["sent"])
         if not report["seconds"] or report["bytes"] < report["requests"] * traffic.answer_size:
             raise InvalidRun(f"the run did not finish, or its answers were short: {report}")
-        return report
+        return report | {"lead_in": lead_in}
 
-    def _counts(self, kind: str) -> list[float]:
-        proxy, in_use = self.proxy, [] if kind == "plain" else self.proxy.store.servers
-        return [cpu_seconds(proxy.server), cpu_seconds(*in_use),
-                self.stand.executions(), proxy.outcomes(OUTCOMES[kind]) if proxy.admin_port else 0]
+    def _cpu(self) -> tuple[float, float]:
+        in_use = [] if self.traffic.kind == "plain" else self.proxy.store.servers
+        return cpu_seconds(self.proxy.server), cpu_seconds(*in_use)
 
     def _measure(self, kind: str, generate: Callable[[], dict[str, float]]) -> Sample:
-        before = self._counts(kind)
+        proxy, outcome = self.proxy, OUTCOMES[kind]
+        executed = self.stand.executions()
+        counted = proxy.outcomes(outcome) if proxy.admin_port else 0
+        self._cpu_before = self._cpu()
         report = generate()
-        in_proxy, in_store, executions, outcomes = (
-            after - earlier for after, earlier in zip(self._counts(kind), before))
+        cpu = [after - before for after, before in zip(self._cpu(), self._cpu_before)]
+
         requests = int(report["requests"])
         self._next_key += requests
-        expect("upstream executions", executions, 0 if kind == "replay" else requests)
-        if self.proxy.admin_port:
-            expect(f"requests counted as {OUTCOMES[kind]}", outcomes, requests)
-        return Sample(requests / report["seconds"], in_proxy / requests * 1e6,
-                      in_store / requests * 1e6, report)
+        expect("upstream executions", self.stand.executions() - executed,
+               0 if kind == "replay" else requests)
+        if proxy.admin_port:
+            expect(f"requests counted as {outcome}", proxy.outcomes(outcome) - counted, requests)
+        if self.traffic.access_log:
+            wait_until(lambda: proxy.access_log.read_bytes().count(b"\n") >= self._next_key,
+                       "an access line for each request", timeout=5)
+        timed = requests - report.get("lead_in", 0)
+        return Sample(timed / report["seconds"], *(used / timed * 1e6 for used in cpu), report)

@@ -20,11 +20,11 @@ IDLE_CONNECTIONS = 10_000
 SOAK_SECONDS = float(os.environ.get("SOAK_SECONDS") or 600)
 
 
-def _resident(what: str, server: Server, limit: int) -> Line:
+def _resident(what: str, server: Server, limit: float) -> Line:
     used = memory_mib(server)
     return check(what, f"{used['Rss']:.1f} MiB resident ({used['Pss']:.1f} proportional, "
                        f"{used['Private_Dirty']:.1f} private and dirty)",
-                 f"under {limit} MiB", used["Rss"] < limit)
+                 f"under {limit:.3g} MiB", used["Rss"] < limit)
 
 
 def _ask_once(stand: Stand, port: int) -> socket.socket:
@@ -48,12 +48,16 @@ def at_rest(stand: Stand) -> Iterator[Line]:
 def idle_connections(stand: Stand) -> Iterator[Line]:
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    # The daemon keeps half of its files for the upstream. The limit shrinks with the count.
+    count = min(IDLE_CONNECTIONS, most_files // 2 - 25)
     stand.serve(Traffic())
     proxy = idemproxy(stand, stores.redis(stand))
-    peers = [_ask_once(stand, proxy.port) for _ in range(IDLE_CONNECTIONS)]
-    line = _resident(f"{len(peers):,} idle connections, each used once", proxy.server, 60)
+    for _ in range(count):
+        _ask_once(stand, proxy.port)
+    line = _resident(f"{count:,} idle connections, each used once", proxy.server,
+                     60 * count / IDLE_CONNECTIONS)
     held = len(os.listdir(f"/proc/{proxy.server.pid}/fd"))
-    expect("connections still open", min(held, len(peers)), len(peers))
+    expect("connections still open", min(held, count), count)
     yield line
 
 

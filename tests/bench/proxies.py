@@ -20,6 +20,7 @@ class Proxy:
     server: Server
     port: int
     store: Store
+    access_log: Path
     admin_port: int | None = None
 
     def outcomes(self, outcome: str) -> int:
@@ -41,7 +42,7 @@ def idemproxy(stand: Stand, store: Store, workers: int = 1, ttl: str | None = No
         config |= {f"route r{number}": {"path": f"{path}/**"}
                    for number, path in enumerate([*OTHER_ROUTES, "/v1/charges"])}
     daemon = stand.start(Daemon(stand.folder(), config))
-    return Proxy(daemon, tls_port or daemon.port, store, admin_port)
+    return Proxy(daemon, tls_port or daemon.port, store, daemon.log_path, admin_port)
 
 
 def _server_lines(stand: Stand) -> list[str]:
@@ -54,7 +55,7 @@ def _server_lines(stand: Stand) -> list[str]:
     if traffic.request_size >= LARGE:
         lines.append("client_max_body_size 32m; client_body_buffer_size 8m;")
     if traffic.answer_size >= MEDIUM:
-        lines.append("proxy_buffer_size 64k; proxy_buffers 16 64k; proxy_max_temp_file_size 0;")
+        lines.append("proxy_buffer_size 64k; proxy_buffers 128 64k;")
     if traffic.access_log:
         lines.append("access_log @DIR@/access.log;")
     if traffic.routes:
@@ -75,4 +76,4 @@ def baseline(stand: Stand, store: Store) -> Proxy:
         text = text.replace(f"@{name}@", str(value))
     (folder / "nginx.conf").write_text(text)
     command = ["/usr/sbin/nginx", "-e", "stderr", "-c", folder / "nginx.conf"]
-    return Proxy(stand.start(Server(folder, command, port)), port, store)
+    return Proxy(stand.start(Server(folder, command, port)), port, store, folder / "access.log")
