@@ -15,6 +15,7 @@ from pathlib import Path
 
 import chart
 from harness import ROOT
+from proxies import BASELINE
 from report import Line, tables
 from rows import ROWS, select
 from stand import OUTPUT, ROUNDS, SECONDS, InvalidRun, Stand
@@ -24,8 +25,9 @@ PAGE = ROOT / "docs/performance.md"
 
 def conditions() -> str:
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    other = f"; baseline {BASELINE.name}" if os.environ.get("BASELINE") else ""
     return (f"{len(os.sched_getaffinity(0))} CPUs ({model[1] if model else os.uname().machine}); "
-            f"medians of {ROUNDS} runs of {SECONDS:g} s.")
+            f"medians of {ROUNDS} runs of {SECONDS:g} s{other}.")
 
 
 def measure(name: str) -> list[Line] | None:
