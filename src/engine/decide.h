@@ -12,6 +12,7 @@ enum verdict {
     VERDICT_CALLER_MISMATCH,
     VERDICT_REQUEST_MISMATCH,
     VERDICT_UNREADABLE,
+    VERDICT_UNCONFIRMED,   /* a record was seen, but the store failed before its state was known */
     VERDICT_NEEDS_LIFETIME /* running or unknown: read it again, with its remaining lifetime */
 };
 

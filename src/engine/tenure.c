@@ -56,6 +56,8 @@ void tenure_next(struct tenure *tenure, int64_t now_ms, struct store_op *op)
         op->verb = STORE_INSERT;
     } else if (tenure->phase == TENURE_INSPECTING) {
         op->verb = STORE_GET;
+        /* A result is final wherever it is read, but this record may have one by now. */
+        op->must_be_fresh = true;
     } else if (tenure->phase == TENURE_HOLDING) {
         op->verb = STORE_SWAP;
     } else if (tenure->settlement == SETTLEMENT_RELEASE) {
@@ -94,7 +96,7 @@ static void on_claim_failed(struct tenure *tenure, enum store_result result, int
 {
     /* Once a record was seen, a failing store is no licence to pass the request on. */
     step->news = tenure->met_record ? TENURE_LOST : TENURE_STORE_FAILED;
-    step->verdict = VERDICT_IN_PROGRESS;
+    step->verdict = tenure->phase == TENURE_INSPECTING ? VERDICT_UNCONFIRMED : VERDICT_IN_PROGRESS;
     tenure->phase = TENURE_OVER;
     if (result == STORE_UNKNOWN) {
         tenure->stray_claim = tenure->settlement_told = true;

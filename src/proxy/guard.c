@@ -25,6 +25,7 @@ static void answer_retry(struct exchange *exchange, const struct tenure_step *st
         [VERDICT_CALLER_MISMATCH] = REFUSAL_CALLER_MISMATCH,
         [VERDICT_REQUEST_MISMATCH] = REFUSAL_REQUEST_MISMATCH,
         [VERDICT_UNREADABLE] = REFUSAL_UNREADABLE,
+        [VERDICT_UNCONFIRMED] = REFUSAL_STORE_DOWN,
     };
     if (step->verdict == VERDICT_NOT_STORED)
         exchange->capture.response.status = step->record.status;

@@ -90,6 +90,7 @@ struct store_op {
     struct slice expected, value;
     int64_t ttl_ms;
     bool or_absent;
+    bool must_be_fresh; /* a GET fails rather than read from a server that has been replaced */
     const struct store_cursor *cursor;
     /* Comes exactly once, on the session's loop, never inline, within the store's timeout. It may
      * submit again or free the operation. */

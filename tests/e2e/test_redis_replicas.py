@@ -58,6 +58,23 @@ def test_a_result_without_acknowledgement_is_a_complete_error(start, replica, up
     assert daemon.post_until_settled("key").body == first.body
 
 
+@pytest.mark.parametrize("on_store_error", ["reject", "pass"])
+def test_a_key_is_called_running_only_while_a_replica_follows(start, replica, upstream,
+                                                              on_store_error):
+    """A silent replica may have been promoted, and have the key's answer by now."""
+    daemon = start()
+    daemon.reload({"idempotency": {"on_store_error": on_store_error}})
+    barrier = upstream.hold()
+    pending = daemon.begin("key")
+    barrier.wait_for_arrival()
+    assert daemon.post("key").outcome == "conflict"
+    replica.pause()
+    assert daemon.post("key").verdict == (503, "store_error", "store_unavailable")
+    replica.resume()
+    barrier.release()
+    assert (pending.read_response().status, upstream.executions()) == (201, 1)
+
+
 def test_writes_of_one_moment_share_a_wait_and_a_script(start, primary, replica, upstream):
     daemon = start(timeout="60s")
     answered = []

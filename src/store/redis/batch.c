@@ -9,10 +9,23 @@ static void fail_unacknowledged(struct redis_node *node)
         redis_call_fail(call, node->trouble.text);
 }
 
+/* A replica still followed this node after the read began, so it had not been replaced. */
+static void read_after_touch(struct redis_node *node, struct redis_call *call)
+{
+    call->stage = REDIS_UNSENT;
+    call->is_fresh = true;
+    call->redirect = node;
+    redis_call_queue(call, &node->outbox);
+}
+
 static void complete_unacknowledged(struct redis_node *node)
 {
-    for (struct redis_call *call; (call = redis_call_shift(&node->unacknowledged));)
-        redis_call_complete(call, &(struct store_reply){.result = STORE_APPLIED});
+    for (struct redis_call *call; (call = redis_call_shift(&node->unacknowledged));) {
+        if (redis_call_touches(call))
+            read_after_touch(node, call);
+        else
+            redis_call_complete(call, &(struct store_reply){.result = STORE_APPLIED});
+    }
 }
 
 /* The node's health, or the map, may have changed while these calls waited. */
@@ -91,7 +104,8 @@ void redis_batch_send(struct redis_node *node)
     for (struct redis_call *call; (call = redis_call_shift(&node->outbox));) {
         if (call->op->verb == STORE_INSERT && node->vitals.is_full && !call->refusal)
             call->refusal = memory_check(strdup("Redis is full: it uses more than max_size"));
-        call->needs_wait = (replicas || is_alone) && redis_call_writes(call);
+        bool must_touch = call->op->verb == STORE_GET && call->op->must_be_fresh && !call->is_fresh;
+        call->needs_wait = redis_call_writes(call) ? replicas || is_alone : replicas && must_touch;
         wait_is_due |= call->needs_wait;
         redis_command_send(node, &group, call);
     }

@@ -63,6 +63,7 @@ void redis_call_park(struct redis_call *call, const char *setback)
 {
     struct redis_session *session = call->session;
     call->hops = 0;
+    call->is_fresh = false;
     set_setback(call, setback);
     redis_call_queue(call, &session->parked);
     if (!timer_running(&session->retry))
@@ -75,6 +76,7 @@ void redis_call_retry(struct redis_call *call, const char *setback)
         redis_call_park(call, setback);
         return;
     }
+    call->is_fresh = false;
     set_setback(call, setback);
     route_soon(call);
 }

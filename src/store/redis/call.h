@@ -19,6 +19,7 @@ struct redis_call {
     int64_t deadline_ms;
     enum redis_stage stage;
     bool needs_wait, staging_failed;
+    bool is_fresh; /* a replica has acknowledged a write that this read made first */
 
     struct redis_node *redirect; /* overrules the map */
     bool asking;
@@ -48,6 +49,12 @@ static inline void redis_call_queue(struct redis_call *call, struct list *queue)
 static inline bool redis_call_writes(const struct redis_call *call)
 {
     return call->op->verb != STORE_GET && call->op->verb != STORE_SCAN && !call->refusal;
+}
+
+/* Whether the call is a read that is, for now, only a write for a replica to acknowledge. */
+static inline bool redis_call_touches(const struct redis_call *call)
+{
+    return call->needs_wait && call->op->verb == STORE_GET;
 }
 
 /* These take a call that is in no queue. The first two free it. */

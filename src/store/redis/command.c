@@ -34,7 +34,8 @@ static void send_insert(struct redis_node *node, struct redis_call *call)
 
 static void send_get(struct redis_node *node, struct redis_call *call)
 {
-    redis_script_begin(&node->link, &call->awaited, &node->scripts, REDIS_SCRIPT_GET, 1, 0);
+    enum redis_script script = redis_call_touches(call) ? REDIS_SCRIPT_TOUCH : REDIS_SCRIPT_GET;
+    redis_script_begin(&node->link, &call->awaited, &node->scripts, script, 1, 0);
     add_key(node, call->op);
 }
 

@@ -137,6 +137,8 @@ static void settle(struct redis_node *node, struct redis_call *call, const redis
         on_error(node, call, reply);
     else if (call->op->verb == STORE_SCAN)
         redis_scan_on_page(node, call, reply);
+    else if (redis_call_touches(call))
+        on_applied(node, call);
     else if (!redis_call_writes(call))
         on_current(node, call, redis_item(reply, 0), redis_lifetime(redis_item(reply, 1)));
     else if (call->op->verb != STORE_INSERT)

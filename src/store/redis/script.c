@@ -40,6 +40,9 @@ static const struct slice sources[REDIS_SCRIPT_COUNT] = {
     [REDIS_SCRIPT_GET] =
         SLICE_INIT("#!lua flags=no-writes\n"
                    "return {redis.call('GET', KEYS[1]), redis.call('PTTL', KEYS[1])}\n"),
+    [REDIS_SCRIPT_TOUCH] = SLICE_INIT("#!lua flags=allow-oom\n"
+                                      "local left = redis.call('PTTL', KEYS[1])\n"
+                                      "return left > 0 and redis.call('PEXPIRE', KEYS[1], left)\n"),
     [REDIS_SCRIPT_SCAN] =
         SLICE_INIT("#!lua flags=no-writes,allow-cross-slot-keys\n"
                    "local found = redis.call('SCAN', ARGV[1], 'MATCH', ARGV[2], 'COUNT', 200,\n"

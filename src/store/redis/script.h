@@ -13,6 +13,8 @@ enum redis_script {
     REDIS_SCRIPT_SWAP_STAGED,
     /* One key. Returns its value and remaining lifetime. */
     REDIS_SCRIPT_GET,
+    /* One key. Changes nothing, in a way that is sent to the replicas. */
+    REDIS_SCRIPT_TOUCH,
     /* ARGV is a cursor, a pattern, and the last byte wanted of a value. Returns the next cursor,
      * and then key, value and remaining lifetime of each match. */
     REDIS_SCRIPT_SCAN,
