@@ -11,8 +11,7 @@ SUITE = BINARY.parent / "tests/unit/store/test_conformance"
 
 
 def run_conformance(url, **env):
-    # Each test is a process, and ThreadSanitizer would linger for a second after each.
-    env = {"STORE_URL": url, "TSAN_OPTIONS": "atexit_sleep_ms=0", **env}
+    env = {"STORE_URL": url, **env}
     return subprocess.run([SUITE], env=environment(env), text=True,
                           stdout=subprocess.PIPE, stderr=subprocess.STDOUT, timeout=300)
 

@@ -27,6 +27,11 @@ ROOT = Path(__file__).resolve().parents[3]
 BINARY = ROOT / os.environ.get("IDEMPROXY_BINARY", "build/idemproxy")
 SANITIZED = BINARY.exists() and bool(re.search(rb"__[at]san_init", BINARY.read_bytes()))
 
+SANITIZER_OPTIONS = {
+    "UBSAN_OPTIONS": "print_stacktrace=1",
+    # ThreadSanitizer would otherwise linger for a second at each exit.
+    "TSAN_OPTIONS": f"atexit_sleep_ms=0 suppressions={Path(__file__).parent}/thread_sanitizer.supp",
+}
 SANITIZER_REPORT = re.compile(r"(ERROR|WARNING|FATAL): \w+Sanitizer|: runtime error: ")
 
 
@@ -49,7 +54,7 @@ def environment(extra):
     """The test run's own, less whatever would configure the daemon. None unsets a variable."""
     inherited = {k: v for k, v in os.environ.items()
                  if not k.startswith(("IDEMPROXY_", "LISTEN_", "WATCHDOG_", "NOTIFY_SOCKET", "PG"))}
-    merged = {"UBSAN_OPTIONS": "print_stacktrace=1", **inherited, **(extra or {})}
+    merged = {**SANITIZER_OPTIONS, **inherited, **(extra or {})}
     return {name: str(value) for name, value in merged.items() if value is not None}
 
 
