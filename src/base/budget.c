@@ -1,6 +1,5 @@
 #include "base/budget.h"
 
-#include <malloc.h>
 #include <stdatomic.h>
 #include <stdint.h>
 
@@ -15,10 +14,6 @@ static atomic_size_t limit = SIZE_MAX;
 void budget_set_limit(size_t new_limit)
 {
     limit = new_limit;
-    /* Left to itself, glibc comes to keep freed blocks of up to 32 MiB in each thread's heap, and
-     * the process outgrows any count. */
-    mallopt(M_MMAP_THRESHOLD, MEDIUM_SHARE);
-    mallopt(M_TRIM_THRESHOLD, 4 * MEDIUM_SHARE);
 }
 
 size_t budget_used(void)

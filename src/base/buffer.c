@@ -1,6 +1,7 @@
 #include "base/buffer.h"
 
 #include "base/memory.h"
+#include "base/spare.h"
 #include "base/text.h"
 
 #include <stdio.h>
@@ -13,7 +14,7 @@ void buffer_presize(struct buffer *buffer, size_t capacity)
 {
     if (capacity <= buffer->capacity)
         return;
-    buffer->data = memory_resize(buffer->data, capacity);
+    buffer->data = buffer->data ? memory_resize(buffer->data, capacity) : spare_take(capacity);
     buffer->capacity = capacity;
 }
 
@@ -50,6 +51,6 @@ void buffer_drop(struct buffer *buffer, size_t size)
 
 void buffer_free(struct buffer *buffer)
 {
-    free(buffer->data);
+    spare_give(buffer->data);
     *buffer = (struct buffer){0};
 }

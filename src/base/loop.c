@@ -1,5 +1,7 @@
 #include "base/loop.h"
 
+#include "base/spare.h"
+
 #include <errno.h>
 #include <string.h>
 #include <sys/eventfd.h>
@@ -35,8 +37,16 @@ static void on_mail(evutil_socket_t fd, short what, void *argument)
     run_tasks(&tasks);
 }
 
+static void lend_spares_to_libevent(void)
+{
+    event_set_mem_functions(spare_take, realloc, spare_give);
+}
+
 static struct event_base *new_base(void)
 {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, lend_spares_to_libevent);
+
     struct event_config *config = memory_check(event_config_new());
     /* The change list folds an event's removal and return into no system call at all. */
     event_config_set_flag(config, EVENT_BASE_FLAG_NOLOCK | EVENT_BASE_FLAG_IGNORE_ENV |
@@ -71,7 +81,9 @@ struct loop *loop_new(struct error *error)
 
 void loop_run(struct loop *loop)
 {
+    spare_start();
     event_base_dispatch(loop->base);
+    spare_stop();
 }
 
 void loop_stop(struct loop *loop)

@@ -1,17 +1,17 @@
 #include "base/random.h"
 
-#include <openssl/rand.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/random.h>
 
 void random_fill(uint8_t *bytes, size_t size)
 {
-    /* RAND_bytes() costs a microsecond however little it is asked for. */
-    static _Thread_local uint8_t stock[4096];
+    /* From the kernel, in bulk: OpenSSL's generator would add 2 MiB to a daemon without TLS. */
+    static _Thread_local uint8_t stock[256]; /* as much as a signal cannot cut short */
     static _Thread_local size_t left;
 
     if (left < size) {
-        if (RAND_bytes(stock, sizeof stock) != 1)
+        if (getrandom(stock, sizeof stock, 0) != sizeof stock)
             abort(); /* two owners with one token could overwrite each other */
         left = sizeof stock;
     }

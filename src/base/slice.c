@@ -40,6 +40,8 @@ bool slice_matches(struct slice text, struct slice pattern)
     while (at < text.size) {
         if (next < pattern.size && pattern.data[next] == '*') {
             after_star = ++next;
+            if (next == pattern.size)
+                return true;
             star_end = at;
         } else if (next < pattern.size &&
                    ascii_lower(pattern.data[next]) == ascii_lower(text.data[at])) {

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/metrics.h"
+#include "base/spare.h"
 #include "base/text.h"
 #include "claims/watch.h"
 
@@ -53,7 +54,7 @@ static void claim_free(struct claim *claim)
     timer_stop(&claim->timer);
     list_remove(&claim->link);
     tenure_free(&claim->tenure);
-    free(claim);
+    spare_give(claim);
     if (claims->drained && list_empty(&claims->all))
         loop_defer(claims->loop, claims->drained);
 }
@@ -134,7 +135,7 @@ static void on_reply(struct store_op *op, const struct store_reply *reply)
 
 struct claim *claim_start(struct claims *claims, const struct claim_request *request)
 {
-    struct claim *claim = memory_alloc(sizeof *claim);
+    struct claim *claim = spare_take(sizeof *claim);
     *claim = (struct claim){.claims = claims,
                             .op.on_done = on_reply,
                             .watcher.on_change = on_watched_change,

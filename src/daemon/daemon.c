@@ -1,6 +1,7 @@
 /* The daemon's life: start, signals, drain and exit. */
 #include "daemon/daemon.h"
 
+#include "daemon/heap.h"
 #include "daemon/machine.h"
 
 #include <signal.h>
@@ -115,6 +116,7 @@ static bool start(struct daemon *daemon, struct error *error)
         return false;
     timer_init(&daemon->watchdog, daemon->loop, on_watchdog);
     timer_init(&daemon->drain_deadline, daemon->loop, on_drain_deadline);
+    heap_start_trimming(&daemon->heap_trimming, daemon->loop);
     catch_signals(daemon);
 
     if (config->state_directory && !machine_make_directory(config->state_directory, error))
@@ -143,6 +145,7 @@ static size_t stop(struct daemon *daemon)
     listeners_close(&daemon->command_listeners);
     if (daemon->loop) {
         timer_stop(&daemon->watchdog);
+        timer_stop(&daemon->heap_trimming);
         timer_stop(&daemon->drain_deadline);
         for (size_t i = 0; i < DAEMON_SIGNALS; i++)
             event_free(daemon->signals[i]);

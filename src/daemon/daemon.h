@@ -25,6 +25,7 @@ struct daemon {
 
     int64_t watchdog_interval_ms;
     struct timer watchdog;
+    struct timer heap_trimming;
 
     bool draining;
     struct timer drain_deadline;

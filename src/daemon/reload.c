@@ -3,6 +3,7 @@
 
 #include "base/budget.h"
 #include "base/clock.h"
+#include "daemon/heap.h"
 #include "daemon/machine.h"
 
 #include <inttypes.h>
@@ -33,6 +34,7 @@ void daemon_adopt(struct daemon *daemon, struct config *config)
 {
     log_configure(config->log_level, config->log_format);
     budget_set_limit((size_t)config->max_buffered);
+    heap_configure((size_t)config->max_buffered, daemon->worker_count);
     fit_to_file_limit(&config->front, daemon->worker_count);
 
     struct buffer notices = {0};

@@ -84,6 +84,11 @@ void codec_parse(struct codec *codec, struct slice head, struct headers *headers
         headers_add(headers, arena, slice_of(line->key), slice_trim(slice_of(line->value)));
 }
 
+void codec_forget_lines(struct codec *codec)
+{
+    evhttp_clear_headers(evhttp_request_get_input_headers(codec->request));
+}
+
 static const char *current_date(void)
 {
     static _Thread_local time_t cached_second;

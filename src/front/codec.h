@@ -24,9 +24,13 @@ struct bufferevent *codec_init(struct codec *codec, struct event_base *base);
  * evhttp gave the connection up. */
 int codec_take_socket(struct codec *codec, struct peer *peer);
 
-/* Parses `head` and adds its lines to `headers`. They are valid until codec_finish(). */
+/* Parses `head` and adds its lines to `headers`. They are valid until codec_forget_lines() or
+ * codec_finish(). */
 void codec_parse(struct codec *codec, struct slice head, struct headers *headers,
                  struct arena *arena);
+
+/* Spares their memory, and evhttp its searches through them. */
+void codec_forget_lines(struct codec *codec);
 
 struct reply_framing {
     int64_t length;         /* LENGTH_UNKNOWN to leave Content-Length out */

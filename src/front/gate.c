@@ -133,7 +133,8 @@ static void note_certificate(struct client *client)
     if (!certificate || client->peer.has_certificate)
         return;
     bool digested = X509_digest(certificate, EVP_sha256(), client->peer.certificate_digest, NULL);
-    client->peer.has_certificate = memory_check(digested ? certificate : NULL);
+    memory_check(digested ? certificate : NULL);
+    client->peer.has_certificate = true;
 }
 
 static void dispatch(struct client *client, struct slice head)
@@ -152,6 +153,8 @@ static void dispatch(struct client *client, struct slice head)
         if (client->state != CLIENT_CLOSED && client->turn.reply != REPLY_NONE) {
             codec_finish(&client->codec);
             connection_advance(client);
+        } else if (client->state != CLIENT_CLOSED) {
+            codec_forget_lines(&client->codec);
         }
     }
     arena_free(&arena);

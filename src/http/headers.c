@@ -40,15 +40,20 @@ static const struct {
 
 enum header_kind header_kind_of(struct slice name)
 {
-    const struct slice forwarded = SLICE("x-forwarded-");
-    /* Unrolled, the table becomes a few comparisons of the length. */
-#pragma GCC unroll 32
+    /* In a token, this bit makes letters lower case, and turns nothing else into one of ours. */
+    char lower[32] = "";
+    struct slice start = {lower, slice_first(name, sizeof lower).size};
+    if (start.size)
+        memcpy(lower, name.data, start.size);
+    for (size_t i = 0; i < sizeof lower; i++)
+        lower[i] |= 'a' - 'A';
+
+#pragma GCC unroll 32 /* so that each comparison is of a constant */
     for (size_t i = 0; i < COUNT_OF(known_names); i++)
-        if (slice_equal_nocase(name, known_names[i].name))
+        if (slice_equal(start, known_names[i].name))
             return known_names[i].kind;
-    return slice_equal_nocase(slice_first(name, forwarded.size), forwarded)
-               ? HEADER_X_FORWARDED_OTHER
-               : HEADER_OTHER;
+    return slice_starts_with(start, SLICE("x-forwarded-")) ? HEADER_X_FORWARDED_OTHER
+                                                           : HEADER_OTHER;
 }
 
 void headers_append(struct headers *headers, struct arena *arena, struct header line)
@@ -136,19 +141,22 @@ struct headers headers_copy(const struct headers *headers, struct arena *arena)
 
 void header_write(struct buffer *out, struct slice name, struct slice value)
 {
-    buffer_add(out, name);
-    buffer_add(out, SLICE(": "));
-    buffer_add(out, value);
-    buffer_add(out, SLICE("\r\n"));
+    char *start = buffer_reserve(out, name.size + value.size + strlen(": \r\n"));
+    char *end = mempcpy(mempcpy(start, name.data, name.size), ": ", 2);
+    end = mempcpy(value.size ? mempcpy(end, value.data, value.size) : end, "\r\n", 2);
+    out->size += (size_t)(end - start);
 }
 
 bool http_is_token(struct slice text)
 {
-    for (size_t i = 0; i < text.size; i++) {
-        char c = ascii_lower(text.data[i]);
-        if ((c < 'a' || c > 'z') && (c < '0' || c > '9') && (!c || !strchr("!#$%&'*+-.^_`|~", c)))
+    /* ASCII in rows of 32: letters, digits and !#$%&'*+-.^_`|~ */
+    static const char allowed[256] = "................................"
+                                     ".x.xxxxx..xx.xx.xxxxxxxxxx......"
+                                     ".xxxxxxxxxxxxxxxxxxxxxxxxxx...xx"
+                                     "xxxxxxxxxxxxxxxxxxxxxxxxxxx.x.x.";
+    for (size_t i = 0; i < text.size; i++)
+        if (allowed[(uint8_t)text.data[i]] != 'x')
             return false;
-    }
     return text.size > 0;
 }
 

@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/random.h"
+#include "base/spare.h"
 #include "http/coding.h"
 #include "http/path.h"
 
@@ -20,7 +21,7 @@ static void dispose(struct task *task)
     budget_set(&exchange->answer_share, 0);
     arena_free(&exchange->arena);
     generation_release(exchange->generation);
-    free(exchange);
+    spare_give(exchange);
 }
 
 static void choose_request_id(struct exchange *exchange)
@@ -37,7 +38,7 @@ static void choose_request_id(struct exchange *exchange)
 static struct exchange *exchange_new(struct proxy *proxy, struct client *client,
                                      const struct request *request)
 {
-    struct exchange *exchange = memory_alloc(sizeof *exchange + INLINE_ARENA_SIZE);
+    struct exchange *exchange = spare_take(sizeof *exchange + INLINE_ARENA_SIZE);
     *exchange = (struct exchange){.proxy = proxy,
                                   .generation = generation_retain(proxy->generation),
                                   .client = client,

@@ -164,7 +164,10 @@ void redis_link_ask(struct redis_link *link, redis_answer *on_answer, const char
 static void add_length(struct buffer *out, char type, size_t length)
 {
     buffer_add_byte(out, type);
-    buffer_add_number(out, length);
+    if (length < 10)
+        buffer_add_byte(out, (char)('0' + length));
+    else
+        buffer_add_number(out, length);
     buffer_add(out, SLICE("\r\n"));
 }
 

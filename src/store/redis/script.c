@@ -67,7 +67,10 @@ void redis_script_begin(struct redis_link *link, struct redis_awaited *awaited,
         redis_link_add(link, (struct slice){digest, sizeof known->digests[script]});
     } else {
         uint8_t sha1[SHA_DIGEST_LENGTH];
-        SHA1((const uint8_t *)sources[script].data, sources[script].size, sha1);
+        SHA_CTX context; /* SHA1() would load OpenSSL's providers, which take 2 MiB */
+        SHA1_Init(&context);
+        SHA1_Update(&context, sources[script].data, sources[script].size);
+        SHA1_Final(sha1, &context);
         text_hex(sha1, sizeof sha1, digest);
         redis_link_add(link, SLICE("EVAL"));
         redis_link_add(link, sources[script]);
