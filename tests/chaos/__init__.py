@@ -1,4 +1,4 @@
-"""A fault campaign against real daemons and stores. `make chaos CHAOS_FLAGS=--help` has its use.
+"""A fault campaign against real daemons and stores. See `make chaos CHAOS_FLAGS=--help`.
 
     __main__    options; starts one process for each scenario and adds up their results
     run         one scenario's process: a fault, the recovery, the checks, and again

@@ -18,7 +18,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from harness import free_port
+from harness import PATIENCE, free_port
 
 from .clients import Clients
 from .fleets import Sentinels, Shards
@@ -82,7 +82,7 @@ class Run:
         """A moment into a burst, when requests are at every stage."""
         self.scenario.linger(0, 0.3)
         self.clients.burst.clear()
-        self.clients.burst.wait()
+        self.clients.burst.wait(PATIENCE)
         self.scenario.linger(0, 0.005)
         getattr(self.scenario, kind)()
 
@@ -99,10 +99,15 @@ class Run:
         took = time.monotonic() - began
         result.slowest_recovery[kind] = max(took, result.slowest_recovery.get(kind, 0))
 
+    def on_stray_error(self, loop: asyncio.AbstractEventLoop, context: dict) -> None:
+        """Such as a reply that cannot be parsed, which must not pass for a lost connection."""
+        self.result.breakdown = f"{context['message']} {context.get('exception')!r}\n"
+
     async def campaign(self) -> None:
         plan, ledger, port = self.plan, self.ledger, free_port()
-        await asyncio.get_running_loop().create_server(
-            lambda: Service(ledger.execute), "127.0.0.1", port, backlog=1024)
+        loop = asyncio.get_running_loop()
+        loop.set_exception_handler(self.on_stray_error)
+        await loop.create_server(lambda: Service(ledger.execute), "127.0.0.1", port, backlog=1024)
         self.scenario.start(port, plan.requests, plan.replicas)
         self.clients = Clients(self.scenario.daemons, ledger, self.new_rng("clients"))
 

@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 from typing import Iterator
 
-UNSHARE = ["unshare", "--net", "--mount", "--pid", "--mount-proc", "--kill-child"]
+UNSHARE = ["unshare", "--net", "--mount", "--ipc", "--pid", "--mount-proc", "--kill-child"]
 
 
 def find_obstacle() -> str | None:

@@ -133,7 +133,7 @@ class OnePostgres(Scenario):
     FAULTS = Scenario.FAULTS + ("postgres_crash", "postgres_crash_and_daemon_kill")
 
     def start_store(self, requests: int) -> dict[str, str]:
-        self.postgres = Postgres(fsync="on")
+        self.postgres = Postgres(fsync="on", dynamic_shared_memory_type="mmap")
         self.cleanup.callback(self.postgres.stop)
         return {"url": self.postgres.start().url}
 
