@@ -22,3 +22,9 @@ struct slice request_host_name(const struct request *request)
         name.size--;
     return name;
 }
+
+bool method_is_safe(struct slice method)
+{
+    return slice_equal(method, SLICE("GET")) || slice_equal(method, SLICE("HEAD")) ||
+           slice_equal(method, SLICE("OPTIONS")) || slice_equal(method, SLICE("TRACE"));
+}

@@ -42,6 +42,9 @@ void request_copy(struct request *copy, const struct request *request, struct ar
 /* The authority without its port or a final dot, in the case it came in. */
 struct slice request_host_name(const struct request *request);
 
+/* Those that change nothing, and so are not expected to have a body. */
+bool method_is_safe(struct slice method);
+
 static inline bool status_allows_body(int status)
 {
     return status >= 200 && status != 204 && status != 304;

@@ -140,7 +140,7 @@ static void write_framing(struct buffer *out, const struct exchange *exchange,
     if (plan->upgrade.size) {
         header_write(out, SLICE("Connection"), SLICE("Upgrade"));
         header_write(out, SLICE("Upgrade"), plan->upgrade);
-    } else if (!upstream_of(exchange)->idle_timeout_ms) {
+    } else if (plan->is_last) {
         header_write(out, SLICE("Connection"), SLICE("close"));
     }
 }
@@ -152,6 +152,11 @@ void forward_request(struct exchange *exchange, const struct attempt_events *eve
     struct attempt *attempt = &exchange->attempt;
     struct buffer *out = &attempt->head;
     bool trusted = cidrs_contain(&exchange->generation->config->trusted_proxies, &request->peer.ip);
+
+    /* A server that expects no body may take it for a request, whose answer the connection's next
+     * user would get. */
+    plan->is_last = !upstream_of(exchange)->idle_timeout_ms ||
+                    (request->length && method_is_safe(request->method));
 
     buffer_add(out, request->method);
     buffer_add_byte(out, ' ');

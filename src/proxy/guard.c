@@ -11,10 +11,13 @@ enum {
     PACE_INTERVAL_MS = 5000,
     PACE_INTERVALS = 24,
     /* Identifying more than this would hold up the worker's other requests. */
-    IDENTIFY_INLINE_LIMIT = 256 * 1024
+    IDENTIFY_INLINE_LIMIT = 256 * 1024,
+    /* It takes up to five times a body's size, so larger ones go one at a time. */
+    IDENTIFY_IN_PARALLEL_LIMIT = 6 * 1024 * 1024
 };
 
-CREW(identifiers, "identify", 2);
+CREW(identifiers, "identify", 3);
+CREW(large_identifier, "identify-large", 1);
 
 static void answer_retry(struct exchange *exchange, const struct tenure_step *step)
 {
@@ -119,7 +122,8 @@ static void on_body_end(void *owner)
     exchange->is_identifying = exchange->body.size > IDENTIFY_INLINE_LIMIT;
     if (exchange->is_identifying) {
         *job = (struct job){.work = identify, .finish = on_identified};
-        crew_run(&identifiers, exchange->proxy->loop, job);
+        bool is_large = exchange->body.size > IDENTIFY_IN_PARALLEL_LIMIT;
+        crew_run(is_large ? &large_identifier : &identifiers, exchange->proxy->loop, job);
     } else {
         identify(job);
         on_identified(job);

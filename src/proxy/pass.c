@@ -90,12 +90,6 @@ static void on_upgrade(void *owner, struct response *response, struct conn *conn
     exchange_end(exchange);
 }
 
-static bool is_safe_method(struct slice method)
-{
-    return slice_equal(method, SLICE("GET")) || slice_equal(method, SLICE("HEAD")) ||
-           slice_equal(method, SLICE("OPTIONS"));
-}
-
 void pass_begin(struct exchange *exchange, bool has_whole_body)
 {
     static const struct client_events client_events = {on_request_piece, on_request_end,
@@ -114,6 +108,6 @@ void pass_begin(struct exchange *exchange, bool has_whole_body)
             .body = buffer_slice(&exchange->body),
             .streams_body = !has_whole_body && request->length != 0,
             .upgrade = is_plain && exchange->client ? request->upgrade : SLICE(""),
-            .may_resend = is_plain && !request->length && is_safe_method(request->method),
+            .may_resend = is_plain && !request->length && method_is_safe(request->method),
         });
 }

@@ -100,8 +100,8 @@ static void complete(struct attempt *attempt, bool has_surplus)
 {
     struct link *link = attempt->link;
     struct conn *conn = link->conn;
-    if (attempt->framing.keep_alive && attempt->request_ended && !has_surplus &&
-        !conn_backlog(conn) && !conn->failure && !conn->peer_finished) {
+    if (attempt->framing.keep_alive && !attempt->plan.is_last && attempt->request_ended &&
+        !has_surplus && !conn_backlog(conn) && !conn->failure && !conn->peer_finished) {
         if (conn->paused)
             conn_resume(conn);
         attempt->link = NULL;

@@ -34,6 +34,7 @@ struct attempt_plan {
     bool is_head;
     struct slice upgrade; /* the list of protocols that the head offers; borrowed too */
     bool may_resend;      /* harmless to send again if a reused connection turns out closed */
+    bool is_last;         /* on its connection */
     int64_t timeout_ms;
 };
 

@@ -168,3 +168,13 @@ def test_failures_give_their_connections_back(start_daemon, upstream):
     barrier.wait_for_arrival()
     leaver.reset()
     assert daemon.post("key").verdict == CREATED
+
+
+def test_a_connection_that_carried_a_get_with_a_body_is_not_reused(start_daemon, upstream):
+    daemon = start_daemon({"server": ONE_WORKER, "upstream": {"idle_timeout": "1m"}})
+    wires = []
+    upstream.default = lambda call: (wires.append(call.wire), call.answer())
+    daemon.request("GET", body=b"a search")
+    assert [daemon.post(key).verdict for key in "ab"] == [CREATED] * 2
+    assert upstream.requests[0].header("Connection") == "close"
+    assert wires[0] is not wires[1] and wires[1] is wires[2]
