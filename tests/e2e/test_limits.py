@@ -83,6 +83,18 @@ def test_over_max_buffered_new_guarded_requests_are_refused_before_any_claim(
     assert daemon.post(f"key-{number}", body=body).verdict == CREATED
 
 
+def test_an_upload_that_dawdles_gives_its_room_back(start_daemon):
+    daemon = start_daemon({"server": {"max_buffered": "8MiB"},
+                           "idempotency": {"max_request_body": "4MiB"}})
+    body = bytes(4 * MIB)
+    asking = {"Content-Length": len(body), "Expect": "100-continue"}
+    with daemon.begin("slow", body=b"", headers=asking) as dawdler:
+        assert dawdler.read_response().status == 100
+        wait_until(lambda: daemon.post("key", body=body).verdict == CREATED, "the room")
+        dawdler.send(body)
+        assert dawdler.read_response().verdict == CREATED
+
+
 def test_every_ending_gives_its_bytes_back(start_daemon, upstream):
     daemon = start_daemon({"server": {"max_buffered": "8MiB"}, "idempotency": {
         "max_request_body": "2MiB", "max_stored_response": "1MiB"}})

@@ -133,6 +133,28 @@ def test_other_codings_replay_as_stored(daemon, upstream, coding):
     assert (retry.header("Content-Encoding"), retry.body) == (coding, b"opaque")
 
 
+def test_a_short_body_is_decoded_with_its_length_and_without_its_digest(daemon, upstream):
+    lines = {"Content-Encoding": "gzip", "Content-Digest": "sha-256=:AA==:"}
+    upstream.script(answer(201, gzip.compress(b"short"), lines))
+    daemon.post("key")
+    retry = daemon.post("key")
+    assert (retry.body, retry.header("Content-Length"), stored_lines(retry)) == (b"short", "5", [])
+
+
+def test_a_body_that_is_not_in_its_coding_replays_as_it_first_went_out(daemon, upstream):
+    store_encoded(daemon, upstream, "gzip", b"not gzip at all")
+    retry = daemon.post("key")
+    assert (retry.header("Content-Encoding"), retry.body) == ("gzip", b"not gzip at all")
+
+
+def test_decoding_ends_when_the_client_leaves(daemon, upstream):
+    store_encoded(daemon, upstream, "gzip", gzip.compress(bytes(1 << 20)) * 200)
+    retry = daemon.begin("key")
+    retry.read_head()
+    retry.reset()
+    assert daemon.wait_for_line(outcome="replayed")["cause"]
+
+
 def test_a_body_that_does_not_decode_never_passes_for_whole(daemon, upstream):
     store_encoded(daemon, upstream, "gzip", gzip.compress(TEXT)[:-2000])
     with pytest.raises(Closed):

@@ -7,6 +7,7 @@ import pytest
 
 from harness import Authority, Client, Connection, answer, free_port, hang_up, raw
 from harness.verdicts import CALLER_MISMATCH, CREATED, REPLAYED, UNKNOWN, UNREACHABLE
+from harness.wire import Wire
 
 LARGE = random.Random(4).randbytes(5 << 20)
 
@@ -149,6 +150,13 @@ def test_an_upstream_with_the_wrong_certificate_gets_nothing(
     assert [daemon.post("key").verdict for _ in range(2)] == [UNREACHABLE] * 2
     assert not service.heads
     daemon.wait_for_line("certificate|mismatch")
+
+
+def test_a_handshake_that_stalls_leaves_the_key_free(start_daemon, upstream):
+    silent = f"https://127.0.0.1:{upstream.port}"
+    upstream.serve = lambda sock: Wire(sock).read_to_close()
+    daemon = start_daemon({"upstream": {"url": silent, "connect_timeout": "200ms"}})
+    assert [daemon.post("key").verdict for _ in range(2)] == [UNREACHABLE] * 2
 
 
 def test_an_unframed_answer_needs_close_notify(start_daemon, start_upstream, authority):

@@ -111,6 +111,16 @@ def test_an_idle_connection_that_the_upstream_closed_is_not_used(start_daemon, u
         assert pending.read_response().verdict == CREATED
 
 
+@pytest.mark.parametrize("method, status, runs", [("GET", 201, 2), ("POST", 502, 1)])
+def test_only_a_safe_request_is_sent_again_when_a_reused_connection_closes(
+        start_daemon, upstream, method, status, runs):
+    daemon = start_daemon({"server": ONE_WORKER, "upstream": {"idle_timeout": "1m"}})
+    upstream.script(answer(), hang_up)
+    daemon.get()
+    assert daemon.request(method).status == status
+    assert upstream.executions() - 1 == runs
+
+
 def test_max_connections_holds_for_all_workers_together(start_daemon, upstream):
     daemon = start_daemon({"server": {"workers": 4}, "upstream": {
         "max_connections": 2, "connect_timeout": "25s", "idle_timeout": "1m"}})
