@@ -10,17 +10,6 @@ enum {
     SCRATCH_WORDS = 512 /* enough that a small request allocates nothing */
 };
 
-/* CGI and its heirs give the application X_Api_Key as X-Api-Key, so it is a credential too. */
-static struct slice with_hyphens(struct slice name, struct arena *arena)
-{
-    if (!memchr(name.data, '_', name.size))
-        return name;
-    char *copy = arena_alloc(arena, name.size);
-    for (size_t i = 0; i < name.size; i++)
-        copy[i] = (char)(name.data[i] == '_' ? '-' : name.data[i]);
-    return (struct slice){copy, name.size};
-}
-
 struct chosen_line {
     struct slice name; /* with hyphens */
     const struct header *line;
@@ -45,7 +34,9 @@ static void hash_header_lines(struct request_view *view, const struct selector *
     struct chosen_line *chosen = arena_alloc(view->arena, headers->count * sizeof *chosen);
     size_t chosen_count = 0;
     for (size_t i = 0; i < headers->count; i++) {
-        struct slice name = with_hyphens(headers->lines[i].name, view->arena);
+        struct slice name = headers->lines[i].name;
+        if (memchr(name.data, '_', name.size))
+            name = selector_fold(name, selector_hyphen, view->arena);
         size_t match = 0;
         while (match < count && !selector_matches_header(&selectors[match], name))
             match++;

@@ -69,17 +69,6 @@ static bool cut_side(struct slice *rest, struct slice *side)
     return false;
 }
 
-/* Outside keys, an underscore in a header's name counts as a hyphen. */
-static struct slice fold_header_name(const struct parser *parser, struct slice name)
-{
-    char *folded = arena_alloc(parser->arena, name.size);
-    for (size_t i = 0; i < name.size; i++)
-        folded[i] =
-            (char)(name.data[i] == '_' && parser->use != SELECT_KEY ? '-'
-                                                                    : ascii_lower(name.data[i]));
-    return (struct slice){folded, name.size};
-}
-
 static bool parse_name(const struct parser *parser, struct selector *selector, struct error *error)
 {
     struct slice name = selector->name;
@@ -98,7 +87,9 @@ static bool parse_name(const struct parser *parser, struct selector *selector, s
     enum header_kind kind = header_kind_of(name);
     if (kind == HEADER_EXPECT || header_is_hop_by_hop(kind))
         return error_set(error, "that header describes the connection, not the request");
-    selector->name = fold_header_name(parser, name);
+    if (parser->use != SELECT_KEY)
+        name = selector_fold(name, selector_hyphen, parser->arena);
+    selector->name = selector_fold(name, ascii_lower, parser->arena);
     return true;
 }
 

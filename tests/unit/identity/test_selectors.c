@@ -79,7 +79,7 @@ static const struct {
      {.body = "{\"a\":1,\"c\":1}"},
      {.body = "{\"b\":1}"}},
     {"host", {.host = "a.example"}, {.host = "A.Example:80"}, {.host = "b.example"}},
-    {"method", {.method = "PUT"}, {.method = "PUT", .target = "/x"}, {.method = "PATCH"}},
+    {"method", {.method = "PUT"}, {.method = "put", .target = "/x"}, {.method = "PATCH"}},
     {"path", {.target = "/a/b"}, {.target = "/%61//c/../b/?q"}, {.target = "/a%2Fb"}},
     {"query", {.target = "/?a=1&b=2"}, {.target = "/x?b=2&a=1"}, {.target = "/?a=1"}},
     {"body", {.type = JSON, .body = "[1]"}, {.type = JSON, .body = "[ 1 ]"}, {.body = "[1]"}},
