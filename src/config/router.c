@@ -118,7 +118,10 @@ static size_t find_below(const struct node *node, struct slice path, size_t best
         best = MIN(best, node->taking_rest);
         if (!path.size)
             return MIN(best, node->ending_here);
-        struct slice segment = slice_cut(&path, '/');
+        /* Java servers route /pay;jsessionid=1 as /pay. */
+        struct slice whole = slice_cut(&path, '/'), segment = slice_cut(&whole, ';');
+        if (!segment.size)
+            continue;
         best = find_below(node->any_child, path, best);
         node = node_find(&node->children, segment, compare_segments);
     }

@@ -20,6 +20,17 @@ static bool parse_list(struct value *value, item_reader *read, struct error *err
     return true;
 }
 
+/* For items that would not read back as `read` leaves them. */
+static bool parse_list_shown_as_typed(const struct value *value, item_reader *read,
+                                      struct error *error)
+{
+    struct value copy = *value;
+    copy.items.items = arena_alloc(value->document->arena, copy.items.count * sizeof(struct slice));
+    for (size_t i = 0; i < copy.items.count; i++)
+        copy.items.items[i] = value->items.items[i];
+    return parse_list(&copy, read, error);
+}
+
 static struct slice convert_case(struct arena *arena, struct slice text, int (*convert)(int))
 {
     char *copy = arena_zeroed(arena, text.size + 1);
@@ -69,25 +80,16 @@ static bool read_header_pattern(struct arena *arena, struct slice *item, struct 
     (void)arena;
     if (slice_equal_nocase(*item, SLICE("none")))
         return error_set(error, "none must stand alone");
+    if (slice_equal_nocase(*item, SLICE("all")))
+        *item = SLICE("*");
     return http_is_token(*item) ||
            error_set(error, "\"%s\" is not a header's name; put commas between names", item->data);
 }
 
 static bool parse_header_patterns(struct value *value, struct error *error)
 {
-    struct slices *patterns = value->field;
-    *patterns = (struct slices){0};
-    if (value_is(value, "none"))
-        return true;
-    if (!parse_list(value, read_header_pattern, error))
-        return false;
-
-    patterns->items = arena_alloc(value->document->arena, patterns->count * sizeof(struct slice));
-    for (size_t i = 0; i < patterns->count; i++) {
-        struct slice item = value->items.items[i];
-        patterns->items[i] = slice_equal_nocase(item, SLICE("all")) ? SLICE("*") : item;
-    }
-    return true;
+    *(struct slices *)value->field = (struct slices){0};
+    return value_is(value, "none") || parse_list_shown_as_typed(value, read_header_pattern, error);
 }
 
 /* Into the form in which browsers send it. */
@@ -132,15 +134,30 @@ static bool parse_selectors(struct value *value, struct error *error)
                            value->document->arena, error);
 }
 
+/* Taken as it stands, a framework's placeholder would never match. */
+static bool check_no_placeholder(struct slice pattern, struct error *error)
+{
+    for (struct slice rest = pattern; rest.size;) {
+        struct slice segment = slice_cut(&rest, '/');
+        if (slice_matches(segment, SLICE(":*")) || slice_matches(segment, SLICE("{*}")) ||
+            slice_matches(segment, SLICE("<*>")) || slice_matches(segment, SLICE("[*]")))
+            return error_set(error, "in \"%s\", write * for %.*s", pattern.data,
+                             SLICE_ARGS(segment));
+    }
+    return true;
+}
+
 static bool read_path_pattern(struct arena *arena, struct slice *item, struct error *error)
 {
     if (item->data[0] != '/')
         return error_set(error, "\"%s\" must start with /", item->data);
-    if (strpbrk(item->data, "?# \t"))
+    if (strpbrk(item->data, "?#; \t"))
         return error_set(error,
-                         "\"%s\" is not a path alone; leave out any query, write a space "
-                         "as %%20, and put commas between paths",
+                         "\"%s\" is not a path alone; leave out any query or ;parameter, write a "
+                         "space as %%20, and put commas between paths",
                          item->data);
+    if (!check_no_placeholder(*item, error))
+        return false;
 
     struct slice pattern = arena_copy(arena, path_normalize(*item, arena));
     for (struct slice rest = slice_after(pattern, 1); rest.size;) {
@@ -150,10 +167,6 @@ static bool read_path_pattern(struct arena *arena, struct slice *item, struct er
         if (!is_wildcard && memchr(segment.data, '*', segment.size))
             return error_set(error, "in \"%s\", * must be a whole segment, and ** the last one",
                              item->data);
-        /* Taken as it stands, a framework's placeholder would never match. */
-        if (slice_matches(segment, SLICE(":*")) || slice_matches(segment, SLICE("{*}")) ||
-            slice_matches(segment, SLICE("<*>")))
-            return error_set(error, "in \"%s\", write * for %.*s", item->data, SLICE_ARGS(segment));
     }
     *item = pattern;
     return true;
@@ -161,7 +174,7 @@ static bool read_path_pattern(struct arena *arena, struct slice *item, struct er
 
 static bool parse_path_patterns(struct value *value, struct error *error)
 {
-    return parse_list(value, read_path_pattern, error);
+    return parse_list_shown_as_typed(value, read_path_pattern, error);
 }
 
 static bool read_host_pattern(struct arena *arena, struct slice *item, struct error *error)

@@ -2,18 +2,19 @@
 
 #include "base/text.h"
 
-static bool is_unreserved(char c)
+/* What RFC 3986 lets a segment hold unescaped. */
+static bool is_segment_byte(char c)
 {
     char lower = ascii_lower(c);
-    return (lower >= 'a' && lower <= 'z') || (c >= '0' && c <= '9') || c == '-' || c == '.' ||
-           c == '_' || c == '~';
+    return (lower >= 'a' && lower <= 'z') || (c >= '0' && c <= '9') ||
+           (c && strchr("-._~:@!$&'()*+,;=", c));
 }
 
 /* A quick test that passes nearly every real path, and none that would change. */
 static bool is_plainly_normal(struct slice path)
 {
     for (size_t i = 0; i < path.size; i++) {
-        if (path.data[i] == '%' || (uint8_t)path.data[i] >= 0x80)
+        if (path.data[i] != '/' && !is_segment_byte(path.data[i]))
             return false;
         if (path.data[i] == '/' &&
             (i + 1 == path.size || path.data[i + 1] == '/' || path.data[i + 1] == '.'))
@@ -22,7 +23,8 @@ static bool is_plainly_normal(struct slice path)
     return true;
 }
 
-/* A stray percent sign is escaped, or with decoded digits after it it would become an escape. */
+/* A stray percent sign is escaped, or with decoded digits after it it would become an escape.
+ * An escaped semicolon stays so, since a bare one starts parameters. */
 static char *write_segment(char *out, struct slice segment)
 {
     for (size_t i = 0; i < segment.size; i++) {
@@ -32,7 +34,7 @@ static char *write_segment(char *out, struct slice segment)
             byte = decoded;
             i += 2;
         }
-        if (byte >= 0x80 || (escaped && !is_unreserved((char)byte))) {
+        if (!is_segment_byte((char)byte) || (escaped && byte == ';')) {
             *out++ = '%';
             *out++ = "0123456789ABCDEF"[byte >> 4];
             *out++ = "0123456789ABCDEF"[byte & 15];

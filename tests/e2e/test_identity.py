@@ -159,9 +159,20 @@ def test_an_unclear_key_or_scope_is_refused_with_its_cause(start_with, upstream)
     assert upstream.executions() == 0 and "SECRET" not in daemon.log
 
 
-def test_a_route_typed_in_utf8_matches_its_escaped_path(start_daemon, upstream):
-    daemon = start_daemon({"route cafe": {"path": "/café", "required": True}})
-    assert send(daemon, None, path="/caf%c3%a9").verdict == (400, "rejected", "key_missing")
+def test_a_respelled_method_or_path_does_not_run_again(start_with, upstream):
+    daemon = start_with()
+    assert send(daemon, "key", path="/a@b/c|d:pay").verdict == CREATED
+    assert send(daemon, "key", "post", path="/a@b/c|d:pay").verdict == OTHER_REQUEST
+    for path in ["/a%40b/c|d:pay", "/a@b/c%7cd:pay", "/a@b/c|d%3Apay"]:
+        assert send(daemon, "key", path=path).verdict == OTHER_REQUEST, path
+    assert upstream.executions() == 1
+
+
+@pytest.mark.parametrize("pattern, path", [
+    ("/café", "/caf%c3%a9"), ("/@me/bills:pay", "/%40me/bills%3apay"), ("/a%2Cb%7C", "/a,b|")])
+def test_a_route_matches_however_its_path_is_escaped(start_daemon, upstream, pattern, path):
+    daemon = start_daemon({"route pay": {"path": pattern, "required": True}})
+    assert send(daemon, None, path=path).verdict == (400, "rejected", "key_missing")
     assert upstream.executions() == 0
 
 

@@ -5,7 +5,8 @@ import pytest
 
 @pytest.mark.parametrize("path, guarded", [
     ("/pay/1", True), ("/pay/1/", True), ("//pay///1", True), ("/x/../%70ay/./1", True),
-    ("/pay/1?a=/b", True), ("/pay", False), ("/pay/1/2", False), ("/payments/1", False),
+    ("/pay/1?a=/b", True), ("/pay;v=2/1/;jsessionid=a", True),
+    ("/pay", False), ("/pay/1/2", False), ("/payments/1", False),
 ])
 def test_a_route_matches_the_normalised_path(start_daemon, upstream, path, guarded):
     daemon = start_daemon({"route pay": {"path": "/pay/*", "required": True}})

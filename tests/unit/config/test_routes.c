@@ -15,6 +15,9 @@ static const struct {
     {"a.test", "/charges/1/2/refund", "charges"},
     {"a.test", "/charges", "charges"},
     {"a.test", "/pay", "charges"},
+    {"a.test", "/pay;jsessionid=1", "charges"},
+    {"a.test", "/charges;v=2/1;a/refund/;b", "refund"},
+    {"a.test", "/pay%3Bx", "default"},
     {"a.test", "/charges2", "default"},
     {"a.test", "/Charges", "default"},
     {"", "/", "root"},
@@ -68,6 +71,8 @@ START_TEST(a_route_that_cannot_match_is_refused)
     assert_refused(UPSTREAM "[route a]\npath = /**/a", "** the last one");
     assert_refused(UPSTREAM "[route a]\npath = /a?b=1", "leave out any query");
     assert_refused(UPSTREAM "[route a]\npath = /a /b", "put commas between paths");
+    assert_refused(UPSTREAM "[route a]\npath = /a;/b", "put commas between paths");
+    assert_refused(UPSTREAM "[route a]\npath = /a/[id]", "write * for [id]");
     assert_refused(UPSTREAM "[route a]\npath = /a/:id", "write * for :id");
     assert_refused(UPSTREAM "[route a]\npath = /a/{id}/b", "write * for");
     assert_refused(UPSTREAM "[route a]\npath = /a\nhost = a.test:80", "without a port");

@@ -140,7 +140,7 @@ START_TEST(what_is_printed_loads_to_the_same)
     const struct config *config =
         load(UPSTREAM "[server]\nmax_buffered = 1MiB\n[upstream b]\nurl = unix:b.sock\n"
                       "[idempotency]\ncors_origins = *\nkey = \"json:/a ;b\"\n"
-                      "[route a]\npath = /a/**\nupstream = b\nttl = 1h\ncors_origins =");
+                      "[route a]\npath = /a%2Cb/**\nupstream = b\nttl = 1h\ncors_origins =");
     const char *printed = text_from(config_print, config);
     const struct config *again = load(printed);
     ck_assert_str_eq(text_from(config_print, again), printed);
