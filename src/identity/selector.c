@@ -69,15 +69,27 @@ static bool cut_side(struct slice *rest, struct slice *side)
     return false;
 }
 
+static bool holds_any(struct slice text, const char *bytes)
+{
+    for (size_t i = 0; i < text.size; i++)
+        if (text.data[i] && strchr(bytes, text.data[i]))
+            return true;
+    return false;
+}
+
+/* A name that can never match is refused: as a caller, it would make everybody the same one. */
 static bool parse_name(const struct parser *parser, struct selector *selector, struct error *error)
 {
     struct slice name = selector->name;
+    if (selector->kind != SELECTOR_HEADER && holds_any(name, "*"))
+        return error_set(error, "* is a wildcard only in a header's name; write this one in full");
     if (selector->kind == SELECTOR_JSON)
         return json_parse_pointer(name, &selector->steps, parser->arena, error);
     if (!name.size)
         return error_set(error, "a name must follow the colon");
-    if (selector->kind == SELECTOR_COOKIE &&
-        (memchr(name.data, '=', name.size) || memchr(name.data, ';', name.size)))
+    if (holds_any(slice_first(name, 1), "\"'"))
+        return error_set(error, "write the name without quotes");
+    if (selector->kind == SELECTOR_COOKIE && holds_any(name, "=; \t"))
         return error_set(error, "that is not the name of a cookie");
     if (selector->kind != SELECTOR_HEADER)
         return true;
@@ -96,10 +108,11 @@ static bool parse_name(const struct parser *parser, struct selector *selector, s
 /* Two selectors with no comma between them would make one name that nothing matches. */
 static bool hides_selector(struct slice name)
 {
-    slice_cut(&name, ' ');
-    while (name.size) {
-        struct slice word = slice_cut(&name, ' ');
-        if (find_spelling(word) && memchr(word.data, ':', word.size))
+    for (size_t i = 0; i < name.size; i++) {
+        if (!holds_any((struct slice){name.data + i, 1}, "; \t"))
+            continue;
+        struct slice rest = slice_after(name, i + 1);
+        if (find_spelling(rest) && holds_any(rest, ":"))
             return true;
     }
     return false;
