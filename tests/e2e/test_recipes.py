@@ -62,13 +62,14 @@ def test_payments(start_recipe, upstream, redis):
 def test_oauth(start_recipe, upstream):
     api = start_recipe("oauth")
 
-    def post(tenant, user, token):
-        return api.post("key", headers={"X-Tenant-Id": tenant, "X-User-Id": user,
+    def post(tenant, user, token, host="api.test"):
+        return api.post("key", headers={"X-Tenant-Id": tenant, "X-User-Id": user, "Host": host,
                                         "Authorization": f"Bearer {token}"})
 
     assert post("acme", "alice", "old").outcome == "created"
     assert post("acme", "alice", "refreshed").outcome == "replayed"
     assert post("acme", "bob", "bobs").code == "caller_mismatch"
+    assert post("acme", "alice", "old", "sandbox.test").code == "caller_mismatch"
     assert post("globex", "alice", "another").outcome == "created"
     assert upstream.executions() == 2
 
@@ -110,6 +111,13 @@ def test_webhooks_from_stripe(start_recipe, upstream):
     assert deliver("t=2", pending=0) == (200, "replayed", None)
     assert upstream.executions() == 2
     assert receiver.post(None, "/elsewhere").verdict == (200, None, None)
+
+
+def test_an_event_reaches_each_of_its_receivers(start_recipe, upstream):
+    receiver = start_recipe("webhooks")
+    for host, query in [("a.test", ""), ("b.test", ""), ("a.test", "?shop=2")] * 2:
+        receiver.post(None, "/webhooks/stripe" + query, b'{"id":"evt_1"}', headers={"Host": host})
+    assert upstream.executions() == 3
 
 
 def test_webhooks_from_github(start_recipe, upstream, redis):
