@@ -2,12 +2,12 @@
 
 #include "base/text.h"
 
-/* What RFC 3986 lets a segment hold unescaped. */
+/* What RFC 3986 lets a segment hold unescaped, less the comma, so that paths can stand in lists. */
 static bool is_segment_byte(char c)
 {
     char lower = ascii_lower(c);
     return (lower >= 'a' && lower <= 'z') || (c >= '0' && c <= '9') ||
-           (c && strchr("-._~:@!$&'()*+,;=", c));
+           (c && strchr("-._~:@!$&'()*+;=", c));
 }
 
 /* A quick test that passes nearly every real path, and none that would change. */
