@@ -23,9 +23,26 @@ static bool is_secret_parameter(struct slice name)
            slice_matches(name, SLICE("*%*"));
 }
 
+/* The size up to the end of `user:password`, in which a ? starts no parameters; else 0. */
+static size_t find_credentials_end(struct slice url)
+{
+    const char *user = strstr(url.data, "://");
+    if (!user || slice_matches(url, SLICE("plugin:*")))
+        return 0;
+    user += strlen("://");
+    if (slice_matches(url, SLICE("redis*"))) {
+        const char *at = strrchr(user, '@');
+        return at ? (size_t)(at - url.data) : 0;
+    }
+    size_t size = strcspn(user, "@/"); /* as libpq reads it */
+    return user[size] == '@' && memchr(user, ':', size) ? (size_t)(user - url.data) + size : 0;
+}
+
 static void hide_parameters(struct slice url, struct buffer *out)
 {
-    struct slice query = url;
+    size_t credentials_end = find_credentials_end(url);
+    struct slice query = slice_after(url, credentials_end);
+    buffer_add(out, slice_first(url, credentials_end));
     buffer_add(out, slice_cut(&query, '?'));
     if (query.size && slice_matches(url, SLICE("plugin:*"))) {
         buffer_add(out, SLICE("?" HIDDEN));
