@@ -72,6 +72,16 @@ const char *document_printf(struct document *document, const char *format, ...)
     return copy;
 }
 
+void document_warn(struct document *document, const char *place, const char *format, ...)
+{
+    struct error warning;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(warning.text, sizeof warning.text, format, arguments);
+    va_end(arguments);
+    buffer_printf(&document->warnings, "%s: %s\n", place, warning.text);
+}
+
 struct setting *section_setting(const struct section *section, const char *name)
 {
     struct setting *setting = section->settings;

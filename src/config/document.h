@@ -70,6 +70,10 @@ struct setting *document_set(struct document *document, struct section *section,
 __attribute__((format(printf, 2, 3))) const char *document_printf(struct document *document,
                                                                   const char *format, ...);
 
+/* Adds "PLACE: ..." to the warnings. */
+__attribute__((format(printf, 3, 4))) void
+document_warn(struct document *document, const char *place, const char *format, ...);
+
 /* NULL if the section does not hold that option. */
 struct setting *section_setting(const struct section *section, const char *name);
 

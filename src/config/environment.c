@@ -66,7 +66,8 @@ static bool check_unknown(struct slice name, struct error *error)
  * URL that went missing must be refused, or each instance would fall back to a store of its own. */
 static bool counts_when_empty(const struct section *section, const struct option_spec *option)
 {
-    return option->type == &type_store_url && !section_setting(section, option->name);
+    return (option->type == &type_store_url || strcmp(option->name, "url_file") == 0) &&
+           !section_setting(section, option->name);
 }
 
 static bool read_variable(struct document *document, const char *variable, struct error *error)

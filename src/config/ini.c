@@ -21,6 +21,7 @@ struct reader {
     int line;
     size_t section_count;
     struct section *section;
+    bool after_comma; /* the last setting ended in one */
     bool failed;
     struct error *error;
 };
@@ -103,6 +104,7 @@ static bool open_section(struct reader *reader, struct slice line, struct error 
         section = document_add_section(reader->document, kind, name, NULL);
     section->place = reader_place(reader);
     reader->section = section;
+    reader->after_comma = false;
     return true;
 }
 
@@ -141,6 +143,7 @@ static bool add_setting(struct reader *reader, struct slice name, struct slice t
         !memchr(text.data + 1, text.data[0], text.size - 1))
         return error_set(error, "%s: the quote is not closed", option->name);
 
+    reader->after_comma = slice_matches(text, SLICE("*,"));
     document_set(reader->document, reader->section, option, typed_unquote(text),
                  (struct origin){SOURCE_FILE, reader_place(reader)});
     return true;
@@ -200,9 +203,10 @@ static bool parse_text(struct reader *reader)
     bool malformed = ini_parse_stream(on_line_wanted, reader, on_setting, reader) != 0;
     if (!malformed && !reader->failed)
         return true;
-    return error_set(reader->error, "%s:%d: %s", reader->path, reader->line,
+    return error_set(reader->error, "%s:%d: %s%s", reader->path, reader->line,
                      reader->failed ? reader->error->text
-                                    : "expected `key = value`, `[section]` or a comment");
+                                    : "expected `key = value`, `[section]` or a comment",
+                     reader->after_comma ? " (a list must stand on one line)" : "");
 }
 
 bool document_read_file(struct document *document, const char *path, struct error *error)

@@ -4,6 +4,7 @@
 #include "base/budget.h"
 #include "config/router.h"
 #include "config/typed.h"
+#include "identity/selector.h"
 
 const struct setting *route_setting(const struct config *config, const struct route *route,
                                     const char *name)
@@ -38,16 +39,42 @@ static bool fit_request_body(struct config *config, struct route *route, struct 
                         quantity_format(&type_size, config->max_buffered).text, limit.text);
 }
 
-/* Without an authority no request has a certificate, and everybody would be one caller. */
-static bool check_caller(const struct config *config, const struct route *route,
-                         struct error *error)
+/* Whether the certificate is all that could tell one caller from another. */
+static bool rests_on_certificate(const struct selectors *caller)
 {
-    const struct setting *caller = route_setting(config, route, "caller");
-    if (!slice_equal_nocase(slice_of(caller->text), SLICE("tls:client")) ||
-        section_text(config->document->unnamed[SECTION_SERVER], "tls_client_ca"))
+    for (size_t i = 0; i < caller->count; i++) {
+        enum selector_kind kind = caller->items[i].kind;
+        if (kind != SELECTOR_TLS_CLIENT && kind != SELECTOR_HOST && kind != SELECTOR_METHOD &&
+            kind != SELECTOR_PATH)
+            return false;
+    }
+    return selectors_have(caller, SELECTOR_TLS_CLIENT);
+}
+
+/* Without an authority no request has a certificate, and everybody would be the same client. */
+static bool check_certificate_use(const struct config *config, const struct route *route,
+                                  struct error *error)
+{
+    const struct identity_rules *rules = &route->identity;
+    const char *name = selectors_have(&rules->key, SELECTOR_TLS_CLIENT)     ? "key"
+                       : selectors_have(&rules->scope, SELECTOR_TLS_CLIENT) ? "scope"
+                       : rests_on_certificate(&rules->caller)               ? "caller"
+                                                                            : NULL;
+    if (!name || section_text(config->document->unnamed[SECTION_SERVER], "tls_client_ca"))
         return true;
-    return setting_fail(caller, error,
-                        "tls:client tells callers apart only with [server] tls_client_ca");
+    return setting_fail(route_setting(config, route, name), error,
+                        "tls:client tells clients apart only with [server] tls_client_ca");
+}
+
+static void warn_if_ignored_in_vain(struct config *config, const struct route *route)
+{
+    if (section_text(route->section, "fingerprint_ignore") &&
+        route->identity.fingerprint_ignore.count &&
+        !selectors_have(&route->identity.fingerprint, SELECTOR_REQUEST))
+        document_warn(config->document,
+                      section_setting(route->section, "fingerprint_ignore")->origin.place,
+                      "fingerprint_ignore has no effect here: it applies to `request`, which "
+                      "fingerprint does not list");
 }
 
 static bool find_upstream(const struct config *config, struct route *route, struct error *error)
@@ -78,8 +105,9 @@ static bool load_route(struct config *config, struct route *route, struct error 
 {
     if (!value_parse_section(config->document, route->section, route, error) ||
         !derive_processing_ttl(config, route, error) || !fit_request_body(config, route, error) ||
-        !check_caller(config, route, error) || !find_upstream(config, route, error))
+        !check_certificate_use(config, route, error) || !find_upstream(config, route, error))
         return false;
+    warn_if_ignored_in_vain(config, route);
     if (!section_setting(route->section, "timeout"))
         route->timeout_ms = config->upstreams[route->upstream].timeout_ms;
     return true;
@@ -98,11 +126,10 @@ static void add_to_router(struct config *config, const struct route *route)
     for (size_t i = 0; i < route->paths.count; i++) {
         struct slice path = route->paths.items[i];
         if (is_shadowed(config, route, path))
-            buffer_printf(
-                &config->document->warnings,
-                "%s: [route %s] is unreachable for %s: the earlier [route %s] matches first\n",
-                route->section->place, route->name, path.data,
-                config_route(config, route_host(route, 0), path)->name);
+            document_warn(config->document, route->section->place,
+                          "[route %s] is unreachable for %s: the earlier [route %s] matches first",
+                          route->name, path.data,
+                          config_route(config, route_host(route, 0), path)->name);
         for (size_t j = 0; j < route_host_count(route); j++)
             router_add(config->router, route_host(route, j), path, route->index);
     }

@@ -5,6 +5,21 @@
 
 #include <zlib.h>
 
+/* The setting whose file `message` names; of two, the one with the longer path. */
+static const struct setting *find_unusable_file(const struct section *server, const char *message)
+{
+    static const char *const names[] = {"tls_cert", "tls_key", "tls_client_ca"};
+    const char *found = names[0];
+    for (size_t i = 0, longest = 0; i < COUNT_OF(names); i++) {
+        const char *path = section_text(server, names[i]);
+        if (path && strlen(path) > longest && strstr(message, path)) {
+            found = names[i];
+            longest = strlen(path);
+        }
+    }
+    return section_setting(server, found);
+}
+
 static bool load_tls(struct config *config, const struct section *server, struct error *error)
 {
     const char *cert = section_text(server, "tls_cert"), *key = section_text(server, "tls_key"),
@@ -25,7 +40,8 @@ static bool load_tls(struct config *config, const struct section *server, struct
     if (config->document->settings_only)
         return true;
     config->front.tls = tls_server_context(cert, key, client_ca, error);
-    return config->front.tls || setting_fail(setting, error, "%s", error->text);
+    return config->front.tls ||
+           setting_fail(find_unusable_file(server, error->text), error, "%s", error->text);
 }
 
 /* Fails if an address in `added` is in `taken` too, which may be the same list. */
@@ -79,7 +95,7 @@ static void derive_socket(struct config *config, struct section *admin, const ch
         config->state_directory = state;
         return;
     }
-    buffer_printf(&document->warnings, "%s; `idemproxy keys` needs [admin] socket to be set\n",
+    document_warn(document, admin->place, "`idemproxy keys` needs [admin] socket to be set (%s)",
                   cause.text);
     config->admin_socket = NULL;
     value_derive(document, admin, "socket", "off", config, &cause);

@@ -33,8 +33,9 @@ static bool choose_url_or_file(struct section *store, struct error *error)
 {
     struct setting *url = section_setting(store, "url"), *file = section_setting(store, "url_file");
     bool has_url = url && *url->text, has_file = file && *file->text;
-    if (url && !has_url && !has_file)
-        return setting_fail(url, error, "is empty; leave it out to use the embedded store");
+    if ((url || file) && !has_url && !has_file)
+        return setting_fail(url ? url : file, error,
+                            "is empty; leave it out to use the embedded store");
     if (!has_url || !has_file)
         return true;
     if (url->origin.source == file->origin.source)
@@ -46,6 +47,20 @@ static bool choose_url_or_file(struct section *store, struct error *error)
 static bool url_matches(const struct config *config, const char *pattern)
 {
     return slice_matches(slice_of(config->store.url), slice_of(pattern));
+}
+
+/* Most likely the URL was forgotten, and each instance would keep records of its own. */
+static bool check_no_login(const struct config *config, const struct section *store,
+                           struct error *error)
+{
+    static const char *const names[] = {"password_file", "sentinel_password_file", "ca_file"};
+    if (!url_matches(config, "sqlite:*") && !url_matches(config, "memory:*"))
+        return true;
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (section_text(store, names[i]))
+            return setting_fail(section_setting(store, names[i]), error,
+                                "the embedded store has no use for it; set url to the server's");
+    return true;
 }
 
 /* A limit or a guarantee that this kind of store would silently not keep. */
@@ -65,6 +80,28 @@ static bool check_kind(const struct config *config, const struct section *store,
     return true;
 }
 
+/* Of settings that the store refuses: the one without which it takes them, or else the URL. */
+static const char *find_culprit(struct store_settings settings)
+{
+    const struct {
+        const char *name, **field, *harmless;
+    } suspects[] = {
+        {"prefix", &settings.prefix, "p"},
+        {"ca_file", &settings.ca_file, NULL},
+        {"password_file", &settings.password, NULL},
+        {"sentinel_password_file", &settings.sentinel_password, NULL},
+    };
+    for (size_t i = 0; i < COUNT_OF(suspects); i++) {
+        struct error unused;
+        const char *given = *suspects[i].field;
+        *suspects[i].field = suspects[i].harmless;
+        if (given && store_check(&settings, &unused))
+            return suspects[i].name;
+        *suspects[i].field = given;
+    }
+    return "url";
+}
+
 bool load_store(struct config *config, const char *state, struct error *error)
 {
     struct section *store = config->document->unnamed[SECTION_STORE];
@@ -77,6 +114,8 @@ bool load_store(struct config *config, const char *state, struct error *error)
         return true;
 
     if (!store_check(&config->store, error))
-        return error_set(error, "%s: %s", section_setting(store, "url")->origin.place, error->text);
-    return check_kind(config, store, error);
+        return error_set(error, "%s: %s",
+                         section_setting(store, find_culprit(config->store))->origin.place,
+                         error->text);
+    return check_no_login(config, store, error) && check_kind(config, store, error);
 }

@@ -3,6 +3,8 @@
 
 #include "net/tls.h"
 
+#include <strings.h>
+
 static bool uses_tls(const struct endpoints *endpoints)
 {
     for (size_t i = 0; i < endpoints->count; i++)
@@ -11,16 +13,35 @@ static bool uses_tls(const struct endpoints *endpoints)
     return false;
 }
 
-/* Requests would go round until the connections ran out. */
-static bool check_no_loop(const struct config *config, const struct setting *url,
-                          const struct endpoints *endpoints, struct error *error)
+static bool reaches(const struct endpoint *target, const struct endpoint *listener)
 {
-    for (size_t i = 0; i < endpoints->count; i++)
-        for (size_t j = 0; j < config->listen.count; j++)
-            if (endpoint_equal(&endpoints->items[i], &config->listen.items[j]))
+    /* A name for this machine, and another address on which a listener gets what is sent to it. */
+    static const char *const aliases[][2] = {
+        {"localhost", "127.0.0.1"},
+        {"localhost", "0.0.0.0"},
+        {"localhost", "::1"},
+        {"localhost", "::"},
+        {"127.0.0.1", "0.0.0.0"},
+        {"127.0.0.1", "localhost"},
+        {"::1", "::"},
+    };
+    for (size_t i = 0; target->port == listener->port && i < COUNT_OF(aliases); i++)
+        if (strcasecmp(target->name, aliases[i][0]) == 0 &&
+            strcasecmp(listener->name, aliases[i][1]) == 0)
+            return true;
+    return endpoint_equal(target, listener);
+}
+
+/* Requests would go round until the connections ran out. */
+static bool check_no_loop(const struct setting *url, const struct endpoints *targets,
+                          const struct endpoints *listeners, struct error *error)
+{
+    for (size_t i = 0; i < targets->count; i++)
+        for (size_t j = 0; j < listeners->count; j++)
+            if (reaches(&targets->items[i], &listeners->items[j]))
                 return setting_fail(url, error,
                                     "%s is where the proxy itself listens; change listen",
-                                    endpoint_format(&endpoints->items[i]).text);
+                                    endpoint_format(&targets->items[i]).text);
     return true;
 }
 
@@ -41,12 +62,17 @@ static bool load_upstream(struct config *config, struct section *section,
                          "[upstream]",
                          section->place);
     const struct setting *url = section_setting(section, "url");
-    if (!check_no_loop(config, url, &upstream->endpoints, error))
+    if (!check_no_loop(url, &upstream->endpoints, &config->listen, error) ||
+        !check_no_loop(url, &upstream->endpoints, &config->tls_listen, error))
         return false;
-    if (!uses_tls(&upstream->endpoints))
-        return true;
 
     const char *ca_file = section_text(section, "ca_file");
+    if (!uses_tls(&upstream->endpoints)) {
+        if (ca_file)
+            document_warn(config->document, section_setting(section, "ca_file")->origin.place,
+                          "ca_file has no effect: no url starts with https://");
+        return true;
+    }
     upstream->tls = tls_client_context(ca_file, error);
     return upstream->tls || setting_fail(ca_file ? section_setting(section, "ca_file") : url, error,
                                          "%s", error->text);

@@ -20,17 +20,6 @@ static bool parse_list(struct value *value, item_reader *read, struct error *err
     return true;
 }
 
-/* For items that would not read back as `read` leaves them. */
-static bool parse_list_shown_as_typed(const struct value *value, item_reader *read,
-                                      struct error *error)
-{
-    struct value copy = *value;
-    copy.items.items = arena_alloc(value->document->arena, copy.items.count * sizeof(struct slice));
-    for (size_t i = 0; i < copy.items.count; i++)
-        copy.items.items[i] = value->items.items[i];
-    return parse_list(&copy, read, error);
-}
-
 static struct slice convert_case(struct arena *arena, struct slice text, int (*convert)(int))
 {
     char *copy = arena_zeroed(arena, text.size + 1);
@@ -62,8 +51,8 @@ static void warn_if_mistyped(const struct value *value, struct slice method)
     for (struct slice name; slice_next_item(&usual, &name);)
         nearest_offer(&nearest, name);
     if (nearest.distance && nearest.distance <= TYPO_DISTANCE)
-        buffer_printf(&value->document->warnings, "%s: methods has %s; did you mean %.*s?\n",
-                      value->setting->origin.place, method.data, SLICE_ARGS(nearest.name));
+        document_warn(value->document, value->setting->origin.place,
+                      "methods has %s; did you mean %.*s?", method.data, SLICE_ARGS(nearest.name));
 }
 
 static bool parse_methods(struct value *value, struct error *error)
@@ -80,16 +69,25 @@ static bool read_header_pattern(struct arena *arena, struct slice *item, struct 
     (void)arena;
     if (slice_equal_nocase(*item, SLICE("none")))
         return error_set(error, "none must stand alone");
-    if (slice_equal_nocase(*item, SLICE("all")))
-        *item = SLICE("*");
     return http_is_token(*item) ||
            error_set(error, "\"%s\" is not a header's name; put commas between names", item->data);
 }
 
 static bool parse_header_patterns(struct value *value, struct error *error)
 {
-    *(struct slices *)value->field = (struct slices){0};
-    return value_is(value, "none") || parse_list_shown_as_typed(value, read_header_pattern, error);
+    struct slices *patterns = value->field;
+    *patterns = (struct slices){0};
+    if (value_is(value, "none"))
+        return true;
+    if (!parse_list(value, read_header_pattern, error))
+        return false;
+
+    patterns->items = arena_alloc(value->document->arena, patterns->count * sizeof(struct slice));
+    for (size_t i = 0; i < patterns->count; i++) {
+        struct slice item = value->items.items[i];
+        patterns->items[i] = slice_equal_nocase(item, SLICE("all")) ? SLICE("*") : item;
+    }
+    return true;
 }
 
 /* Into the form in which browsers send it. */
@@ -174,7 +172,7 @@ static bool read_path_pattern(struct arena *arena, struct slice *item, struct er
 
 static bool parse_path_patterns(struct value *value, struct error *error)
 {
-    return parse_list_shown_as_typed(value, read_path_pattern, error);
+    return parse_list(value, read_path_pattern, error);
 }
 
 static bool read_host_pattern(struct arena *arena, struct slice *item, struct error *error)

@@ -65,6 +65,14 @@ def test_a_check_reports_an_unreachable_route(run_on):
     assert done.stderr.startswith("my.ini:5: [route pay] is unreachable")
 
 
+@pytest.mark.parametrize("line, name", [(4, "tls_cert"), (5, "tls_key"), (6, "tls_client_ca")])
+def test_an_unusable_tls_file_is_told_at_its_own_line(run_on, authority, line, name):
+    cert, key = authority.issue()
+    files = {"tls_cert": cert, "tls_key": key, "tls_client_ca": authority.cert, name: "absent.pem"}
+    done = run_on(UPSTREAM + "[server]\n" + "".join(f"{k} = {v}\n" for k, v in files.items()), "-t")
+    assert done.stderr.startswith(f"my.ini:{line}: {name}: ")
+
+
 def test_a_check_touches_nothing(run_on, folder):
     done = run_on(UPSTREAM, "-t", env={"STATE_DIRECTORY": folder / "state"})
     assert (done.returncode, done.stderr) == (0, "")

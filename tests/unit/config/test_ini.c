@@ -42,6 +42,7 @@ static const struct {
     {"ttl = 1h", "test.ini:1: \"ttl\" stands before any [section]"},
     {"[idempotency]\nrequired\nttl = 1h", "test.ini:2: expected `key = value`"},
     {"[idempotency]\nmethods = POST,\n  PUT\n", "test.ini:3: expected `key = value`"},
+    {"[idempotency]\ncaller = host,\n  cookie:session\n", "a list must stand on one line"},
     {"[server", "test.ini:1: the section's name lacks its ']'"},
     {"[server] workers = 1", "test.ini:1: only a comment may follow"},
     {"[server one]", "test.ini:1: [server] takes no name"},

@@ -32,6 +32,7 @@ START_TEST(a_bad_variable_or_flag_is_named)
     assert_refused_with(UPSTREAM, WITH("IDEMPROXY_STORE=memory:"), "mean IDEMPROXY_STORE_URL?");
     assert_refused_with(UPSTREAM, WITH("IDEMPROXY_STROE_URL=memory:"), "mean IDEMPROXY_STORE_URL?");
     assert_refused_with(UPSTREAM, WITH("IDEMPROXY_STORE_URL="), "URL: url: is empty");
+    assert_refused_with(UPSTREAM, WITH("IDEMPROXY_STORE_URL_FILE="), "url_file: is empty");
     assert_refused_with(UPSTREAM, WITH("IDEMPROXY_SERVER_PORT=8080"), "unknown setting");
     assert_refused_with(UPSTREAM, WITH("IDEMPROXY_ROUTE_A_PATH=/a"), "only in a file");
     assert_refused_with(UPSTREAM, WITH("IDEMPROXY_LOG_LEVEL=loud"), "IDEMPROXY_LOG_LEVEL: level: ");
@@ -119,6 +120,8 @@ static const char *const urls[][2] = {
     {"redis://me:hunter2@db", "redis://me:***@db"},
     {"rediss://hunter2@db", "rediss://***@db"},
     {"redis+sentinel://:h@n/t?r:2@a:1,b:2/main", "redis+sentinel://:***@a:1,b:2/main"},
+    {"redis://:h?n%74=r2@db", "redis://:***@db"},
+    {"postgres://me:h?n%74=r2@db/shop?password=a@b", "postgres://me:***@db/shop?password=***"},
     {"postgres://me@db/shop", "postgres://me@db/shop"},
     {"postgres://db:5432/shop?password=a@b&sslmode=require&sslpassword=c",
      "postgres://db:5432/shop?password=***&sslmode=require&sslpassword=***"},

@@ -71,6 +71,9 @@ static const struct {
     {IDEMPOTENCY "ttl =", "ttl: needs a value"},
     {IDEMPOTENCY "caller = ; none", "caller: needs a value"},
     {IDEMPOTENCY "caller = tls:client", "only with [server] tls_client_ca"},
+    {IDEMPOTENCY "caller = host, tls:client", "test.ini:4: caller: tls:client tells"},
+    {IDEMPOTENCY "scope = endpoint, tls:client", "test.ini:4: scope: tls:client tells"},
+    {IDEMPOTENCY "key = header:A + tls:client", "test.ini:4: key: tls:client tells"},
     {IDEMPOTENCY "methods = ,", "methods: needs a value"},
     {IDEMPOTENCY "methods = POST PUT", "with commas between"},
     {IDEMPOTENCY "methods = all", "is not a method"},
@@ -93,6 +96,8 @@ static const struct {
     {"[upstream]\nurl = app:3000", "must start with http://"},
     {"[upstream]\nurl = http://me:secret@app", "url: an upstream's URL cannot hold a user"},
     {"[upstream]\nurl = http://127.0.0.1:8080", "where the proxy itself listens"},
+    {"[upstream]\nurl = http://localhost:8080", "where the proxy itself listens"},
+    {UPSTREAM "[server]\nlisten = 0.0.0.0:3000", "where the proxy itself listens"},
     {"[upstream]\nurl = https://app\nca_file = absent.pem", "test.ini:3: ca_file: "},
     {UPSTREAM "host_header = a b", "is not a host name"},
     {UPSTREAM "max_connections = 0", "it takes 1 to 10000000, or none"},
@@ -106,6 +111,13 @@ static const struct {
     {UPSTREAM "[server]\ntls_cert = a.pem\ntls_key = a.key", "a.pem"},
     {UPSTREAM "[server]\ntrusted_proxies = 10.0.0.0/33", "test.ini:4: trusted_proxies: "},
     {UPSTREAM "[store]\nurl = mysql://db", "test.ini:4: a store URL starts with"},
+    {UPSTREAM
+     "[store]\nurl = postgres://db\nprefix = a_prefix_that_leaves_no_room_for_the_tables_own_name",
+     "test.ini:5: prefix is too long"},
+    {UPSTREAM "[store]\nurl = rediss://db\nprefix = a\nca_file = absent.pem", "test.ini:6: "},
+    {UPSTREAM "[store]\nprefix = a\nurl = redis://db/x", "test.ini:5: the database"},
+    {UPSTREAM "[store]\nca_file = ca.pem", "test.ini:4: ca_file: the embedded store has no use"},
+    {UPSTREAM "[store]\nurl_file =", "test.ini:4: url_file: is empty"},
     {UPSTREAM "[store]\nurl =", "test.ini:4: url: is empty"},
     {UPSTREAM "[store]\nurl = memory:\nmax_size = none", "needs a limit"},
     {UPSTREAM "[store]\nurl = postgres://db\nmax_size = 1G", "test.ini:5: max_size: this store"},
@@ -129,6 +141,19 @@ START_TEST(a_mistyped_method_gets_a_warning)
 {
     ck_assert_str_eq(text_from(config_warnings, load(IDEMPOTENCY "methods = psot, put, MKCOL")),
                      "test.ini:4: methods has PSOT; did you mean POST?\n");
+}
+
+START_TEST(a_setting_without_effect_gets_a_warning)
+{
+    assert_contains(text_from(config_warnings, load(UPSTREAM "ca_file = ca.pem")),
+                    "test.ini:3: ca_file has no effect");
+    assert_contains(
+        text_from(config_warnings,
+                  load(IDEMPOTENCY "fingerprint = body\nfingerprint_ignore = json:/at")),
+        "test.ini:5: fingerprint_ignore has no effect");
+    const struct config *inherited = load(IDEMPOTENCY "fingerprint_ignore = json:/at\n"
+                                                      "[route a]\npath = /a\nfingerprint = none");
+    ck_assert_str_eq(text_from(config_warnings, inherited), "");
 }
 
 START_TEST(upstream_urls_become_endpoints)
@@ -161,6 +186,7 @@ Suite *unit_suite(void)
     tcase_add_loop_test(tests, a_value_that_cannot_work_is_refused, 0, COUNT_OF(refusals));
     tcase_add_test(tests, the_default_body_limit_follows_a_small_budget);
     tcase_add_test(tests, a_mistyped_method_gets_a_warning);
+    tcase_add_test(tests, a_setting_without_effect_gets_a_warning);
     tcase_add_test(tests, upstream_urls_become_endpoints);
     tcase_add_test(tests, origins_take_the_form_that_browsers_send);
     return suite;
