@@ -95,8 +95,8 @@ static const struct option_spec store_options[] = {
              "never evicted."},
     {"replicas", &type_number, CONFIG(store.replicas), .initial = "auto", .max = 100,
      .word = "auto", .word_value = STORE_REPLICAS_AUTO, .reload = RELOAD_NEEDS_RESTART,
-     .help = "Redis replicas that must acknowledge a claim or result. `auto` is one when the "
-             "primary has a replica."},
+     .help = "Redis replicas that must acknowledge a claim or result. `auto` is all that are "
+             "online."},
     {"allow_eviction", &type_boolean, CONFIG(store.allow_eviction), .initial = "off",
      .reload = RELOAD_NEEDS_RESTART,
      .help = "Use a Redis that may evict keys. The request of an evicted key can run again."},

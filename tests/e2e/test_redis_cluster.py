@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from harness import free_port, wait_until
 from harness.redis_checks import Traffic, assert_guards, assert_refuses, count_errors
 from harness.redis_fleet import SLOTS, online_replicas
@@ -96,21 +98,22 @@ def test_clusterdown_is_sat_out_up_to_the_timeout(start_daemon, start_cluster, u
     assert_guards(hasty, upstream, "gives up")
 
 
-def test_a_lone_primary_is_used_only_once_the_others_have_answered_it(
-        start_daemon, start_cluster, upstream):
+@pytest.mark.parametrize("primaries, replicas", [(3, 1), (2, 2)])
+def test_a_primary_that_lost_a_replica_is_used_only_once_the_others_have_answered_it(
+        start_daemon, start_cluster, upstream, primaries, replicas):
     """Redis itself would take writes for the whole node timeout."""
-    cluster = start_cluster(replicas=1, node_timeout_ms=20000)
+    cluster = start_cluster(primaries=primaries, replicas=replicas, node_timeout_ms=20000)
     primary = cluster.owner(cluster.slot_of("one slot"))
-    [replica] = cluster.replicas_of(primary)
+    replica, *near_replicas = cluster.replicas_of(primary)
     daemon = start_daemon({"server": {"workers": 1},
                            "store": {**cluster.store_through(primary), "prefix": "{one slot}"}})
     assert_guards(daemon, upstream, "before")
 
-    others = set(cluster.nodes) - {primary, replica}
+    others = set(cluster.nodes) - {primary, replica, *near_replicas}
     for node in others:
         node.pause()
     replica.kill()
-    wait_until(lambda: online_replicas(primary) == 0, "the replica to be missed")
+    wait_until(lambda: online_replicas(primary) == replicas - 1, "the replica to be missed")
     assert_refuses(daemon, upstream, "key")
     for node in others:
         node.resume()

@@ -1,5 +1,7 @@
 """`replicas`: nothing is acted on that a failover could take back."""
 
+import re
+
 import pytest
 
 from harness import answer, wait_until
@@ -105,6 +107,30 @@ def test_a_number_is_waited_for_even_if_there_are_fewer(start, start_redis, prim
     assert_refuses(daemon, upstream, "key", "replicas")
     start_redis("--replicaof", "127.0.0.1", primary.port)
     assert_guards(daemon, upstream, "key")
+
+
+def test_auto_waits_for_every_replica_until_one_has_gone_silent(start, start_redis, primary,
+                                                                replica, upstream):
+    """The one that lacks the claim may be the one that is promoted."""
+    second = start_redis("--replicaof", "127.0.0.1", primary.port)
+    wait_for_replicas(primary, 2)
+    daemon = start(timeout="30s")
+    assert_guards(daemon, upstream, "before")
+    second.pause()
+    assert daemon.post("key").outcome == "created"
+    lags = re.findall(r"online.*lag=(\d+)", primary.call("INFO", "replication").decode())
+    assert len(lags) == 2 and max(map(int, lags)) >= 3
+    replica.pause()
+    assert_refuses(start(), upstream, "neither acknowledges")
+
+
+def test_behind_a_name_auto_gives_a_promoted_replica_time_to_get_it(start, primary, replica,
+                                                                    upstream):
+    daemon = start(url=f"redis://localhost:{primary.port}", timeout="1s")
+    assert_guards(daemon, upstream, "before")
+    replica.call("REPLICAOF", "NO", "ONE")
+    assert_refuses(daemon, upstream, "key")
+    assert_guards(daemon, upstream, "the name has stayed")
 
 
 def test_auto_follows_a_replica_that_goes_and_comes(start, primary, replica, upstream):

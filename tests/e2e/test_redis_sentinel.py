@@ -89,3 +89,22 @@ def test_a_lone_primary_is_used_only_while_a_majority_confirms_it(
     replica.start()
     wait_for_replicas(primary, 1)
     assert_guards(daemon, upstream, "second")
+
+
+def test_a_primary_that_is_cut_off_with_one_of_its_replicas_is_not_used(
+        start_daemon, start_sentinels, upstream):
+    """The others could promote the replica on their side."""
+    group = start_sentinels(replicas=2, down_after_ms=NEVER_MS)
+    primary, _, far_replica = group.nodes
+    config = {"server": {"workers": 1}, "store": group.store}
+    daemon = start_daemon(config)
+    assert_guards(daemon, upstream, "before")
+
+    for sentinel in group.sentinels[1:]:
+        sentinel.pause()
+    far_replica.kill()
+    wait_until(lambda: online_replicas(primary) == 1, "the replica to be missed")
+    for each in daemon, start_daemon(config):
+        assert_refuses(each, upstream, "key")
+    group.sentinels[1].resume()
+    assert_guards(daemon, upstream, "key")

@@ -2,6 +2,7 @@
 
 #include "store/redis/command.h"
 #include "store/redis/primary.h"
+#include "store/redis/replicas.h"
 
 static void fail_unacknowledged(struct redis_node *node)
 {
@@ -76,7 +77,9 @@ static void on_roll_call(struct redis_awaited *wait, struct redis_link *link,
     if (redis_error_kind(reply) == REDIS_ERROR_NOT_NOW) {
         redis_node_note(node, redis_error_text(reply));
         fail_unacknowledged(node);
-    } else if (redis_primary_is_still_alone(node, redis_text(reply))) {
+    } else if (slice_equal(redis_field(redis_text(reply), "role"), SLICE("slave"))) {
+        redis_node_retire(node, SLICE("it has become a replica"));
+    } else if (redis_replicas_are_still_absent(node, redis_text(reply))) {
         complete_unacknowledged(node);
     }
     reroute_outbox(node);
@@ -98,8 +101,8 @@ void redis_batch_send(struct redis_node *node)
     if (list_linked(&node->wait.link) || (list_empty(&node->outbox) && !wait_is_due))
         return;
 
-    int64_t replicas = redis_primary_replicas(node);
-    bool is_alone = redis_primary_needs_confirmation(node);
+    int64_t replicas = redis_replicas_to_wait_for(node);
+    bool is_alone = redis_replicas_are_expected(node);
     struct redis_group group = {0};
     for (struct redis_call *call; (call = redis_call_shift(&node->outbox));) {
         if (call->op->verb == STORE_INSERT && node->vitals.is_full && !call->refusal)

@@ -1,6 +1,7 @@
 /* Redis Cluster. The slot map comes from each node in turn; MOVED and ASK are in outcome.c. */
 #include "base/clock.h"
 #include "store/redis/primary.h"
+#include "store/redis/replicas.h"
 #include "store/redis/session.h"
 
 enum {
@@ -112,39 +113,48 @@ static struct member find_myself(struct slice lines)
     return member;
 }
 
-/* Whether a replica that the cluster has not written off could take its place. */
-static bool has_heir(struct slice lines, const struct member *primary)
+/* The replicas that could take its place: those that the cluster has not written off. */
+static int64_t count_heirs(struct slice lines, const struct member *primary)
 {
+    int64_t heirs = 0;
     while (lines.size) {
         struct member member = take_member(&lines);
-        if (slice_equal(member.primary_id, primary->id) && !has_flag(&member, "fail"))
-            return true;
+        heirs += slice_equal(member.primary_id, primary->id) && !has_flag(&member, "fail");
     }
-    return false;
+    return heirs;
 }
 
-/* Whatever cut off the replica may have cut off the rest, and the primary would go on taking writes
+static bool has_heard_majority(struct slice lines, int64_t since_wall_ms)
+{
+    size_t voters = 0, votes = 0;
+    while (lines.size) {
+        struct member member = take_member(&lines);
+        bool in_touch = member.is_connected && member.heard_wall_ms > since_wall_ms &&
+                        !has_flag(&member, "fail") && !has_flag(&member, "fail?");
+        voters += member.has_slots;
+        votes += member.has_slots && (in_touch || has_flag(&member, "myself"));
+    }
+    return votes > voters / 2;
+}
+
+/* Whatever cut off a replica may have cut off the rest, and the primary would go on taking writes
  * for cluster-node-timeout. So a majority must have answered it since. */
 static void on_members(struct redis_link *link, const redisReply *reply)
 {
     struct redis_node *node = redis_node_of(link);
     struct slice lines = redis_text(reply);
     struct member myself = find_myself(lines);
-    int64_t since_ms = has_heir(lines, &myself) ? node->vitals.alone_since_wall_ms : 0;
-
-    size_t voters = 0, votes = 0;
-    while (lines.size) {
-        struct member member = take_member(&lines);
-        bool in_touch = member.is_connected && member.heard_wall_ms > since_ms &&
-                        !has_flag(&member, "fail") && !has_flag(&member, "fail?");
-        voters += member.has_slots;
-        votes += member.has_slots && (in_touch || has_flag(&member, "myself"));
-    }
-    bool confirmed = has_flag(&myself, "master") && votes > voters / 2;
-    node->confirmed_until_ms = confirmed ? clock_ms() + CONFIRMATION_MS : 0;
+    int64_t heirs = count_heirs(lines, &myself);
     redis_session_wake(node->session);
+    if (node->vitals.replicas && node->vitals.replicas >= heirs) {
+        redis_replicas_confirm_complete(node);
+        return;
+    }
+    bool confirmed = has_flag(&myself, "master") &&
+                     has_heard_majority(lines, heirs ? node->vitals.doubted_wall_ms : 0);
+    node->confirmed_until_ms = confirmed ? clock_ms() + CONFIRMATION_MS : 0;
     /* A replica may be about to come online, and from then on writes must wait for it. */
-    if (since_ms)
+    if (heirs)
         redis_node_watch(node);
 }
 
@@ -156,7 +166,7 @@ static void refresh(struct redis_session *session)
 static void on_probed(struct redis_node *node)
 {
     ask_for_map(node->session, MAP_LIFETIME_MS);
-    if (redis_primary_needs_confirmation(node))
+    if (redis_replicas_are_in_doubt(node))
         redis_link_ask(&node->link, on_members, "CLUSTER NODES");
 }
 

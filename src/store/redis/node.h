@@ -21,10 +21,11 @@ enum redis_health {
 /* What a data node's last INFO said. */
 struct redis_vitals {
     uint32_t run; /* differs after a restart */
-    bool has_replica;
     bool is_full;
-    /* When it was first seen without a replica, by our clock and by its own wall clock. */
-    int64_t alone_since_ms, alone_since_wall_ms;
+    int64_t replicas;      /* that a write has to reach, under `replicas = auto` */
+    int64_t most_replicas; /* since it was last found to lack none */
+    /* When it last lost a replica, or became healthy: by our clock, and by its own wall clock. */
+    int64_t doubted_ms, doubted_wall_ms;
 };
 
 struct redis_node {

@@ -1,7 +1,7 @@
 #include "store/redis/primary.h"
 
-#include "base/clock.h"
 #include "base/log.h"
+#include "store/redis/replicas.h"
 #include "store/redis/session.h"
 
 #include <stdatomic.h>
@@ -35,13 +35,6 @@ static const char *find_refusal(const struct redis_store *store, struct slice in
     return "its INFO does not say whether it evicts records: allow INFO and " EVICTION_FIX;
 }
 
-/* A replica that is still copying the data can neither acknowledge nor take over. */
-static bool lists_replica(struct slice info)
-{
-    struct slice online = SLICE(",state=online");
-    return memmem(info.data, info.size, online.data, online.size) != NULL;
-}
-
 static void read_vitals(struct redis_node *node, struct slice info)
 {
     struct redis_vitals *vitals = &node->vitals;
@@ -50,14 +43,7 @@ static void read_vitals(struct redis_node *node, struct slice info)
 
     int64_t max_size = node->session->store->max_size;
     vitals->is_full = max_size && redis_field_number(info, "used_memory") >= max_size;
-
-    vitals->has_replica = lists_replica(info);
-    if (vitals->has_replica || says(info, "role", "slave")) {
-        vitals->alone_since_ms = node->confirmed_until_ms = 0;
-    } else if (!vitals->alone_since_ms) {
-        vitals->alone_since_ms = clock_ms();
-        vitals->alone_since_wall_ms = redis_field_number(info, "server_time_usec") / 1000;
-    }
+    redis_replicas_read(node, info);
 }
 
 static void warn_if_forgetful(struct redis_node *node, struct slice info)
@@ -125,38 +111,12 @@ struct redis_node *redis_primary_at(struct redis_session *session, const struct 
     return node;
 }
 
-int64_t redis_primary_replicas(const struct redis_node *node)
-{
-    int64_t replicas = node->session->store->replicas;
-    return replicas == STORE_REPLICAS_AUTO ? node->vitals.has_replica : replicas;
-}
-
-bool redis_primary_needs_confirmation(const struct redis_node *node)
-{
-    const struct redis_store *store = node->session->store;
-    return store->url.mode != REDIS_SINGLE && store->replicas == STORE_REPLICAS_AUTO &&
-           node->health == REDIS_HEALTHY && !node->vitals.has_replica;
-}
-
-bool redis_primary_is_still_alone(struct redis_node *node, struct slice info)
-{
-    if (says(info, "role", "slave")) {
-        redis_node_retire(node, SLICE("it has become a replica"));
-        return false;
-    }
-    if (lists_replica(info)) {
-        node->vitals.has_replica = true;
-        node->vitals.alone_since_ms = node->confirmed_until_ms = 0;
-    }
-    return !node->vitals.has_replica;
-}
-
 const char *redis_primary_obstacle(const struct redis_node *node)
 {
     if (node->health != REDIS_HEALTHY)
         return node->trouble.text;
-    if (redis_primary_needs_confirmation(node) && clock_ms() >= node->confirmed_until_ms)
-        return "the Redis primary has no replica, and no majority confirms that it is still the "
-               "primary";
+    if (redis_replicas_await_confirmation(node))
+        return "the Redis primary lacks a replica, which may have replaced it, and is not "
+               "confirmed";
     return NULL;
 }

@@ -2,13 +2,14 @@
  * because during a failover they disagree, and only the one that leads it knows in time. */
 #include "base/clock.h"
 #include "store/redis/primary.h"
+#include "store/redis/replicas.h"
 #include "store/redis/session.h"
 
 enum {
     /* How long a Sentinel's word holds, from when it last heard the primary, which it pings every
      * second. */
     OPINION_MS = 2500,
-    /* After a primary is found alone, time for every Sentinel to be asked why. */
+    /* After a primary has lost a replica, time for every Sentinel to be asked why. */
     INQUIRY_MS = REDIS_WATCH_MS + 50,
     /* How long a silent Sentinel's newer epoch outranks the others'. */
     MEMORY_MS = 30000,
@@ -21,7 +22,7 @@ struct opinion {
     int64_t epoch;
     int64_t heard_ms; /* when the primary last answered it; 0 if it has doubts */
     int64_t majority;
-    bool knows_replicas;
+    int64_t replicas; /* that it knows of, reachable or not */
     bool is_replacing;
 };
 
@@ -86,7 +87,7 @@ static bool vouches_for(struct sentinel *sentinel, const struct redis_node *prim
 {
     const struct opinion *opinion = &sentinel->opinion;
     /* Whatever cut off the replica may have cut off the Sentinels too, who take a while to tell. */
-    int64_t since_ms = opinion->knows_replicas ? primary->vitals.alone_since_ms + INQUIRY_MS : 0;
+    int64_t since_ms = opinion->replicas ? primary->vitals.doubted_ms + INQUIRY_MS : 0;
     return endpoint_equal(&opinion->primary, &primary->endpoint) && opinion->heard_ms > since_ms &&
            clock_ms() < opinion->heard_ms + OPINION_MS &&
            find_by_id(primary->session, (struct slice){sentinel->id, RUN_ID_SIZE}) == sentinel;
@@ -94,19 +95,23 @@ static bool vouches_for(struct sentinel *sentinel, const struct redis_node *prim
 
 static void count_votes(struct redis_node *primary)
 {
-    int64_t votes = 0, majority = 1, until_ms = INT64_MAX;
+    int64_t votes = 0, majority = 1, replicas = 1, until_ms = INT64_MAX;
     EACH_SENTINEL(sentinel, primary->session) {
         const struct opinion *opinion = &sentinel->opinion;
         if (is_remembered(opinion) && opinion->majority > majority)
             majority = opinion->majority;
+        if (is_remembered(opinion) && opinion->replicas > replicas)
+            replicas = opinion->replicas;
         if (!vouches_for(sentinel, primary))
             continue;
         votes++;
         if (opinion->heard_ms + OPINION_MS < until_ms)
             until_ms = opinion->heard_ms + OPINION_MS;
     }
-    primary->confirmed_until_ms =
-        primary->vitals.alone_since_ms && votes >= majority ? until_ms : 0;
+    if (primary->vitals.replicas >= replicas)
+        redis_replicas_confirm_complete(primary);
+    else
+        primary->confirmed_until_ms = votes >= majority ? until_ms : 0;
 }
 
 static const struct opinion *find_newest(struct redis_session *session)
@@ -185,7 +190,7 @@ static void on_status(struct redis_link *link, const redisReply *status)
         .epoch = redis_number(redis_member(status, "config-epoch")),
         .heard_ms = slice_equal(flags, SLICE("master")) ? sentinel->asked_ms - silent_ms : 0,
         .majority = quorum > majority ? quorum : majority,
-        .knows_replicas = redis_number(redis_member(status, "num-slaves")) != 0,
+        .replicas = redis_number(redis_member(status, "num-slaves")),
         .is_replacing = slice_matches(flags, SLICE("*failover_in_progress*")),
     };
     read_member_address(link, status, &sentinel->draft.primary);
@@ -262,13 +267,15 @@ static void refresh(struct redis_session *session)
         redis_node_hurry(&sentinel->node);
 }
 
-/* No WAIT protects the writes to a lone primary, so it is watched closely: for its replacement,
- * and for the return of a replica. */
+/* A primary that lacks a replica is watched closely: for its replacement, and for that replica's
+ * return. */
 static void on_probed(struct redis_node *node)
 {
-    if (!redis_primary_needs_confirmation(node) || !redis_map_has(&node->session->map, node))
+    if (!redis_map_has(&node->session->map, node))
         return;
     count_votes(node);
+    if (!redis_replicas_are_in_doubt(node))
+        return;
     redis_node_watch(node);
     EACH_SENTINEL(sentinel, node->session)
         redis_node_watch(&sentinel->node);

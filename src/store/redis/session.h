@@ -12,7 +12,7 @@
 enum {
     /* How often anything that failed is tried again, while calls wait for it. */
     REDIS_RETRY_MS = 100,
-    /* How often a primary is checked on while no WAIT protects its writes. */
+    /* How often a primary is checked on while it lacks a replica. */
     REDIS_WATCH_MS = 250
 };
 

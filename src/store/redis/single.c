@@ -1,8 +1,15 @@
 /* One server. A hosted one fails over by moving its name, while our connection stays on the old
  * primary, which need not even know. So the name is looked up again after every probe. */
+#include "base/clock.h"
 #include "net/resolver.h"
 #include "store/redis/primary.h"
+#include "store/redis/replicas.h"
 #include "store/redis/session.h"
+
+enum {
+    /* A replica that has left may have been promoted. This is the time for the name to follow. */
+    NAME_MOVES_WITHIN_MS = 10000
+};
 
 /* A look-up cannot be cancelled, so it may outlive the session. */
 struct name_check {
@@ -39,7 +46,11 @@ static void on_probed(struct redis_node *node)
 {
     struct redis_session *session = node->session;
     struct address literal;
-    if (session->topology_state || address_from_endpoint(&literal, &node->endpoint))
+    bool has_name = !address_from_endpoint(&literal, &node->endpoint);
+    if (!has_name || node->vitals.replicas >= node->vitals.most_replicas ||
+        clock_ms() - node->vitals.doubted_ms > NAME_MOVES_WITHIN_MS)
+        redis_replicas_confirm_complete(node);
+    if (session->topology_state || !has_name)
         return;
 
     struct name_check *check = memory_zeroed(sizeof *check);

@@ -1,0 +1,28 @@
+/* How many replicas a write waits for, and when a primary needs its topology's confirmation.
+ *
+ * Any replica can be promoted, so `auto` waits for all that keep in touch. A WAIT then shows that
+ * none has taken over. It shows nothing about a replica that is missing, so a primary that lacks
+ * one is used only while the topology confirms it. */
+#pragma once
+
+#include "store/redis/node.h"
+
+/* Takes in a probe's INFO, before the node's health does. */
+void redis_replicas_read(struct redis_node *node, struct slice info);
+
+/* Takes in an INFO replication, and tells whether there is still no replica. */
+bool redis_replicas_are_still_absent(struct redis_node *node, struct slice info);
+
+int64_t redis_replicas_to_wait_for(const struct redis_node *node);
+
+/* Whether there is no replica to wait for, though one that could be promoted may come any moment.
+ */
+bool redis_replicas_are_expected(const struct redis_node *node);
+
+/* Whether the topology has to look at this primary, now and again. */
+bool redis_replicas_are_in_doubt(const struct redis_node *node);
+
+/* The topology's word that no replica is missing. It holds until the node loses one. */
+void redis_replicas_confirm_complete(struct redis_node *node);
+
+bool redis_replicas_await_confirmation(const struct redis_node *node);
