@@ -63,6 +63,24 @@ def test_a_server_that_never_greets_holds_up_nothing_else(start_daemon, start_re
     assert daemon.stop() == 0
 
 
+def test_a_commit_that_gave_up_on_its_standby_is_not_acted_on(start_daemon, postgres, upstream):
+    """PostgreSQL reports success, with a warning."""
+    daemon = start_daemon({"store": {"url": postgres.url, "timeout": "30s"},
+                           "server": {"workers": 1}})
+    assert daemon.post("first").outcome == "created"
+    postgres.sql("ALTER SYSTEM SET synchronous_standby_names = absent;"
+                 "ALTER SYSTEM SET client_min_messages = error")
+    postgres.restart()
+    assert daemon.post_until_settled("first").outcome == "replayed"
+
+    pending = daemon.begin("key")
+    wait_until(lambda: postgres.sql("SELECT pg_cancel_backend(pid) FROM pg_stat_activity"
+                                    " WHERE wait_event = 'SyncRep'"))
+    assert pending.read_response().verdict == UNAVAILABLE
+    assert upstream.executions("key") == 0
+    daemon.wait_for_line("store is failing.*synchronous replication")
+
+
 def test_a_standby_is_refused_until_it_is_promoted(start_daemon, postgres, pgbouncer, upstream):
     daemons = [start_daemon({"store": {"url": x.url}}) for x in (postgres, pgbouncer)]
     assert daemons[0].post("old").outcome == "created"
@@ -108,20 +126,53 @@ def test_a_server_that_cannot_write_replays_and_logs_no_record(start_daemon, pos
 
 
 @contextlib.contextmanager
-def table_locked(postgres):
+def transaction_open(postgres, statement):
     with subprocess.Popen(["psql", "-XAtq", postgres.url], text=True, stdin=subprocess.PIPE,
                           stdout=subprocess.PIPE) as psql:
-        print("BEGIN; LOCK idemproxy_records; SELECT 'held';", file=psql.stdin, flush=True)
+        print(f"BEGIN; {statement}; SELECT 'held';", file=psql.stdin, flush=True)
         assert psql.stdout.readline() == "held\n"
         yield
+
+
+def wait_for_lock_wait(postgres):
+    wait_until(lambda: postgres.sql("SELECT count(*) FROM pg_locks WHERE NOT granted") != "0")
 
 
 def test_a_locked_table_leaves_no_backends_waiting(start_daemon, postgres, upstream):
     daemon = start_daemon({"store": {"url": postgres.url, "timeout": "500ms"}})
     daemon.post_until_settled("first")
-    with table_locked(postgres):
+    with transaction_open(postgres, "LOCK idemproxy_records"):
         assert daemon.post("key").verdict == UNAVAILABLE
         daemon.kill()
         wait_until(lambda: postgres.sql("SELECT count(*) FROM pg_locks WHERE NOT granted") == "0")
     assert daemon.start().post_until_settled("key").outcome == "created"
     assert upstream.executions("key") == 1
+
+
+def test_a_locked_row_holds_up_no_other(start_daemon, postgres, upstream):
+    daemon = start_daemon({"store": {"url": postgres.url}, "server": {"workers": 1}})
+    barrier = upstream.hold(answer(201, b"kept"))
+    stuck = daemon.begin("stuck")
+    barrier.wait_for_arrival()
+    with transaction_open(postgres, "DELETE FROM idemproxy_records"):
+        barrier.release()
+        wait_for_lock_wait(postgres)
+        others = [daemon.begin(f"key {number}") for number in range(20)]
+        assert {each.read_response().outcome for each in others} == {"created"}
+        assert stuck.read_response().outcome == "complete_error"
+        daemon.wait_for_line("store is failing.*locked")
+        assert {daemon.post(f"later {number}").outcome for number in range(20)} == {"created"}
+    assert daemon.post_until_settled("stuck").body == b"kept"
+
+
+def test_a_claim_outwaits_one_that_is_slow_to_roll_back(start_daemon, postgres, upstream):
+    daemon = start_daemon({"store": {"url": postgres.url, "timeout": "16s"},
+                           "server": {"workers": 1}})
+    daemon.post("key")
+    row = postgres.sql("DELETE FROM idemproxy_records RETURNING id")
+    with transaction_open(postgres, f"INSERT INTO idemproxy_records VALUES ('{row}', now(), '')"):
+        pending = daemon.begin("key")
+        wait_for_lock_wait(postgres)
+        assert daemon.post("other").outcome == "created"
+        assert upstream.executions("key") == 1
+    assert pending.read_response().outcome == "created"

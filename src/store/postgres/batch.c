@@ -1,5 +1,6 @@
 #include "store/postgres/batch.h"
 
+#include "base/clock.h"
 #include "base/text.h"
 
 #include <endian.h>
@@ -25,6 +26,7 @@ enum {
     ARRAY_COUNT,
     MAY_WRITE = ARRAY_COUNT,
     LOCK_TIMEOUT,
+    SKIP_LOCKED,
     PARAMETER_COUNT
 };
 
@@ -141,9 +143,13 @@ static const struct store_op *scan_in(const struct batch *batch)
     return last && last->verb == STORE_SCAN ? last : NULL;
 }
 
+static struct slice boolean(bool value)
+{
+    return value ? SLICE("\1") : SLICE("\0");
+}
+
 void batch_add_statements(struct batch *batch, struct pipeline *pipeline,
-                          const struct postgres_statements *statements, bool may_write,
-                          int64_t lock_timeout_ms)
+                          const struct postgres_statements *statements, struct batch_rules rules)
 {
     close_gaps(batch);
     const struct store_op *scan = scan_in(batch);
@@ -151,9 +157,12 @@ void batch_add_statements(struct batch *batch, struct pipeline *pipeline,
     fill_arrays(arrays, batch->ops, batch->count - (scan != NULL));
 
     char digits[TEXT_NUMBER_SIZE];
-    struct slice parameters[PARAMETER_COUNT] = {[MAY_WRITE] = may_write ? SLICE("\1") : SLICE("\0"),
-                                                [LOCK_TIMEOUT] =
-                                                    text_number((uint64_t)lock_timeout_ms, digits)};
+    uint64_t shares = rules.skip_locked && batch->count ? batch->count : 1;
+    struct slice parameters[PARAMETER_COUNT] = {
+        [MAY_WRITE] = boolean(rules.may_write),
+        [LOCK_TIMEOUT] = text_number((uint64_t)rules.lock_wait_ms / shares + 1, digits),
+        [SKIP_LOCKED] = boolean(rules.skip_locked),
+    };
     for (int i = 0; i < ARRAY_COUNT; i++)
         parameters[i] = buffer_slice(&arrays[i]);
     batch->apply_result = pipeline_add(pipeline, statements->apply, parameters, PARAMETER_COUNT);
@@ -196,6 +205,8 @@ static void complete_op(struct store_op *op, const PGresult *rows, int row, cons
         store_complete(op, &(struct store_reply){.result = STORE_ABSENT});
     else if (slice_equal(result, SLICE("applied")) && !refusal)
         store_complete(op, &(struct store_reply){.result = STORE_APPLIED});
+    else if (slice_equal(result, SLICE("locked")))
+        store_fail(op, false, "PostgreSQL: another transaction keeps a record or the table locked");
     else
         store_fail(op, !refusal, refusal ? refusal : "PostgreSQL gave an unexpected result");
 }
@@ -216,17 +227,26 @@ static void complete_scan(struct store_op *op, const PGresult *rows)
     store_complete(op, &reply);
 }
 
-void batch_complete(struct batch *batch, const struct pipeline *pipeline, const char *refusal)
+void batch_complete(struct batch *batch, const struct pipeline *pipeline, const char *refusal,
+                    int64_t patience_ms)
 {
     if (scan_in(batch))
         complete_scan(batch_take(batch, batch->count - 1), pipeline->results[batch->scan_result]);
 
+    struct batch locked = {.count = batch->count};
     const PGresult *rows = pipeline->results[batch->apply_result];
     for (int row = 0; row < libpq.PQntuples(rows); row++) {
-        size_t number = (size_t)number_field(rows, row, POSTGRES_SUBJECT);
-        struct store_op *op = batch_take(batch, number - 1);
-        if (op)
+        size_t index = (size_t)number_field(rows, row, POSTGRES_SUBJECT) - 1;
+        struct store_op *op = batch_take(batch, index);
+        if (!op)
+            continue;
+        if (slice_equal(field(rows, row, POSTGRES_RESULT), SLICE("locked")) &&
+            clock_us() - op->started_us < patience_ms * 1000)
+            locked.ops[index] = op;
+        else
             complete_op(op, rows, row, refusal);
     }
     batch_fail(batch, true, "PostgreSQL gave no result");
+    *batch = locked;
+    close_gaps(batch);
 }

@@ -18,17 +18,25 @@ struct batch {
     size_t apply_result, scan_result;
 };
 
-/* Moves operations from the front of `waiting` into an empty batch. */
+/* How a transaction runs its operations. */
+struct batch_rules {
+    bool may_write;
+    bool skip_locked;     /* otherwise one locked row fails the transaction */
+    int64_t lock_wait_ms; /* for each lock, or with `skip_locked` for all of them together */
+};
+
+/* Tops the batch up from the front of `waiting`. */
 void batch_fill(struct batch *batch, struct list *waiting);
 
 /* Adds the statements for the operations that have not completed. */
 void batch_add_statements(struct batch *batch, struct pipeline *pipeline,
-                          const struct postgres_statements *statements, bool may_write,
-                          int64_t lock_timeout_ms);
+                          const struct postgres_statements *statements, struct batch_rules rules);
 
-/* Completes the operations from a committed transaction, and empties the batch. If it was not
- * allowed to write, `refusal` says why, and is what its writes fail with. */
-void batch_complete(struct batch *batch, const struct pipeline *pipeline, const char *refusal);
+/* Completes the operations from a committed transaction. If it was not allowed to write, `refusal`
+ * says why, and is what its writes fail with. Those whose rows were locked stay in the batch for
+ * the next transaction, until they are `patience_ms` old. */
+void batch_complete(struct batch *batch, const struct pipeline *pipeline, const char *refusal,
+                    int64_t patience_ms);
 
 /* Fails what is left, and empties the batch. */
 void batch_fail(struct batch *batch, bool may_have_landed, const char *failure);

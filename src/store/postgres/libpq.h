@@ -12,7 +12,7 @@
     X(PQenterPipelineMode) X(PQerrorMessage) X(PQfinish) X(PQflush) X(PQfreemem) X(PQgetResult) \
     X(PQgetlength) X(PQgetvalue) X(PQisBusy) X(PQntuples) X(PQpipelineSync) \
     X(PQresultErrorField) X(PQresultErrorMessage) X(PQresultStatus) X(PQsendQueryParams) \
-    X(PQsetNoticeProcessor) X(PQsetnonblocking) X(PQsocket) X(PQsslStruct) X(PQstatus)
+    X(PQsetNoticeReceiver) X(PQsetnonblocking) X(PQsocket) X(PQsslStruct) X(PQstatus)
 /* clang-format on */
 
 struct libpq {

@@ -1,6 +1,7 @@
 #include "store/postgres/pipeline.h"
 
 #include "base/crew.h"
+#include "base/log.h"
 
 #include <openssl/ssl.h>
 
@@ -130,6 +131,20 @@ void pipeline_clear(struct pipeline *pipeline)
     while (pipeline->result_count)
         libpq.PQclear(pipeline->results[--pipeline->result_count]);
     pipeline->statement_count = 0;
+    pipeline->last_warning.text[0] = '\0';
+}
+
+static void on_notice(void *argument, const PGresult *notice)
+{
+    struct pipeline *pipeline = argument;
+    struct error message;
+    pipeline_explain(notice, &message);
+    log_debug("%s", message.text);
+
+    const char *severity = libpq.PQresultErrorField(notice, PG_DIAG_SEVERITY_NONLOCALIZED);
+    if (severity && strcmp(severity, "WARNING") == 0 &&
+        pipeline->result_count + 1 == pipeline->statement_count)
+        pipeline->last_warning = message;
 }
 
 static void adopt(struct pipeline *pipeline, PGconn *connection)
@@ -137,6 +152,7 @@ static void adopt(struct pipeline *pipeline, PGconn *connection)
     struct event_base *base = pipeline->loop->base;
     int fd = libpq.PQsocket(connection);
     pipeline->connection = connection;
+    libpq.PQsetNoticeReceiver(connection, on_notice, pipeline);
     pipeline->readable =
         memory_check(event_new(base, fd, EV_READ | EV_PERSIST, on_ready, pipeline));
     pipeline->writable = memory_check(event_new(base, fd, EV_WRITE, on_ready, pipeline));

@@ -7,7 +7,7 @@
 
 enum {
     PIPELINE_MAX_STATEMENTS = 10,
-    PIPELINE_MAX_PARAMETERS = 7
+    PIPELINE_MAX_PARAMETERS = 8
 };
 
 struct pipeline {
@@ -26,6 +26,7 @@ struct pipeline {
     bool broken;
     PGresult *results[PIPELINE_MAX_STATEMENTS];
     size_t statement_count, result_count;
+    struct error last_warning; /* from the group's last statement; else empty */
 };
 
 void pipeline_open(struct pipeline *pipeline, const struct postgres_target *target);

@@ -6,13 +6,15 @@
 
 enum {
     RECONNECT_INTERVAL_MS = 100,
-    SWEEP_INTERVAL_MS = 2000
+    SWEEP_INTERVAL_MS = 2000,
+    BRIEF_WAITS_PER_PATIENCE = 16
 };
 
 /* A batch that the server rolls back is sent again, in a way that may suit it better. */
 enum attempt {
     ATTEMPT_NONE,
     ATTEMPT_PLAIN,
+    ATTEMPT_SKIP_LOCKED, /* so that a locked row holds up only its own operation */
     ATTEMPT_WITH_SCHEMA, /* the table or function is missing */
     ATTEMPT_READ_ONLY    /* so that a server that cannot write still answers from what it holds */
 };
@@ -58,12 +60,29 @@ static void report_health(struct postgres_session *session, const char *failure)
     health_report(&session->store->base.health, STORE_GET, &reply);
 }
 
+/* The server gives up on a lock before we give up on the server, so the outcome is known. */
+static int64_t lock_patience_ms(const struct postgres_session *session)
+{
+    return session->store->target.timeout_ms / 2;
+}
+
+static struct batch_rules rules_for(const struct postgres_session *session, enum attempt attempt)
+{
+    /* The first two have another try to come, so they need not keep the other rows waiting. */
+    bool is_brief = attempt == ATTEMPT_PLAIN || attempt == ATTEMPT_SKIP_LOCKED;
+    return (struct batch_rules){
+        .may_write = attempt != ATTEMPT_READ_ONLY,
+        .skip_locked = attempt == ATTEMPT_SKIP_LOCKED,
+        .lock_wait_ms = lock_patience_ms(session) / (is_brief ? BRIEF_WAITS_PER_PATIENCE : 1),
+    };
+}
+
 static void send_batch(struct postgres_session *session, enum attempt attempt)
 {
     const struct postgres_store *store = session->store;
     struct pipeline *pipeline = &session->pipeline;
     pipeline_clear(pipeline);
-    if (attempt != ATTEMPT_PLAIN)
+    if (session->attempt != ATTEMPT_NONE)
         pipeline_add(pipeline, "ROLLBACK", NULL, 0);
     pipeline_add(pipeline, "BEGIN ISOLATION LEVEL READ COMMITTED", NULL, 0);
     if (attempt == ATTEMPT_WITH_SCHEMA) {
@@ -72,11 +91,9 @@ static void send_batch(struct postgres_session *session, enum attempt attempt)
         for (int i = 0; i < POSTGRES_SCHEMA_STATEMENTS; i++)
             pipeline_add(pipeline, store->statements.schema[i], NULL, 0);
     }
-    /* The server gives up on a lock before we give up on the server, so the outcome is known. */
-    bool may_write = attempt != ATTEMPT_READ_ONLY;
-    batch_add_statements(&session->batch, pipeline, &store->statements, may_write,
-                         store->target.timeout_ms / 2 + 1);
-    bool sweeps = may_write && !timer_running(&session->sweep_timer);
+    struct batch_rules rules = rules_for(session, attempt);
+    batch_add_statements(&session->batch, pipeline, &store->statements, rules);
+    bool sweeps = rules.may_write && !rules.skip_locked && !timer_running(&session->sweep_timer);
     session->sweep_result = sweeps ? pipeline_add(pipeline, store->statements.sweep, NULL, 0) : 0;
     pipeline_add(pipeline, "COMMIT", NULL, 0);
     pipeline_send(pipeline);
@@ -88,12 +105,14 @@ static void send_batch(struct postgres_session *session, enum attempt attempt)
 static void on_advance(struct task *task)
 {
     struct postgres_session *session = SESSION_OF(task, advance);
-    bool has_work = !list_empty(&session->waiting) || !timer_running(&session->sweep_timer);
+    bool met_lock = session->batch.count > 0;
+    bool has_work =
+        met_lock || !list_empty(&session->waiting) || !timer_running(&session->sweep_timer);
     if (!has_work || session->attempt != ATTEMPT_NONE || session->pipeline.opening)
         return;
     if (session->pipeline.connection) {
         batch_fill(&session->batch, &session->waiting);
-        send_batch(session, ATTEMPT_PLAIN);
+        send_batch(session, met_lock ? ATTEMPT_SKIP_LOCKED : ATTEMPT_PLAIN);
     } else if (!timer_running(&session->pause_timer)) {
         pipeline_open(&session->pipeline, &session->store->target);
     }
@@ -119,11 +138,14 @@ static void disconnect(struct postgres_session *session, bool may_have_landed, c
     end_transaction(session, false);
 }
 
-static bool says_schema_is_missing(const PGresult *error)
+#define UNDEFINED_FUNCTION "42883"
+#define UNDEFINED_TABLE "42P01"
+#define LOCK_NOT_AVAILABLE "55P03"
+
+static bool has_state(const PGresult *error, const char *wanted)
 {
     const char *state = libpq.PQresultErrorField(error, PG_DIAG_SQLSTATE);
-    const char *undefined_function = "42883", *undefined_table = "42P01";
-    return state && (!strcmp(state, undefined_function) || !strcmp(state, undefined_table));
+    return state && strcmp(state, wanted) == 0;
 }
 
 static void on_rolled_back(struct postgres_session *session, const PGresult *error)
@@ -132,7 +154,11 @@ static void on_rolled_back(struct postgres_session *session, const PGresult *err
         disconnect(session, false, session->refusal.text);
         return;
     }
-    bool missing = says_schema_is_missing(error);
+    if (session->attempt == ATTEMPT_PLAIN && has_state(error, LOCK_NOT_AVAILABLE)) {
+        send_batch(session, ATTEMPT_SKIP_LOCKED);
+        return;
+    }
+    bool missing = has_state(error, UNDEFINED_FUNCTION) || has_state(error, UNDEFINED_TABLE);
     if (missing && session->store->create_schema && session->attempt == ATTEMPT_PLAIN) {
         send_batch(session, ATTEMPT_WITH_SCHEMA);
         return;
@@ -151,7 +177,8 @@ static void on_committed(struct postgres_session *session)
         session->sweep_result && *libpq.PQgetvalue(pipeline->results[session->sweep_result], 0, 0);
     report_health(session, NULL);
     batch_complete(&session->batch, pipeline,
-                   session->attempt == ATTEMPT_READ_ONLY ? session->refusal.text : NULL);
+                   session->attempt == ATTEMPT_READ_ONLY ? session->refusal.text : NULL,
+                   lock_patience_ms(session));
     pipeline_clear(pipeline);
     end_transaction(session, more_to_sweep);
 }
@@ -160,7 +187,11 @@ static void on_results(struct pipeline *pipeline)
 {
     struct postgres_session *session = SESSION_OF(pipeline, pipeline);
     const PGresult *error = pipeline_error(pipeline);
-    if (!error) {
+    if (!error && pipeline->last_warning.text[0]) {
+        /* A COMMIT whose wait for a synchronous standby is cancelled succeeds, and only warns. */
+        struct error warning = pipeline->last_warning;
+        disconnect(session, true, warning.text);
+    } else if (!error) {
         on_committed(session);
     } else if (error != pipeline->results[pipeline->result_count - 1]) {
         on_rolled_back(session, error);

@@ -19,7 +19,7 @@ static const char create_index[] =
 static const char create_function[] =
     "CREATE OR REPLACE FUNCTION @apply_v1(\n"
     "    verbs text[], ids bytea[], starts bytea[], new_values bytea[], ttls_ms bigint[],\n"
-    "    may_write boolean, lock_timeout_ms text)\n"
+    "    may_write boolean, lock_timeout_ms text, skip_locked boolean)\n"
     "RETURNS TABLE (number bigint, kept bytea, remaining_ms bigint, result text)\n"
     "LANGUAGE plpgsql AS #\n"
     "DECLARE\n"
@@ -36,6 +36,8 @@ static const char create_function[] =
     "    -- A plan made for the empty table must still suit the full one.\n"
     "    PERFORM set_config('enable_seqscan', 'off', true),\n"
     "            set_config('lock_timeout', lock_timeout_ms, true),\n"
+    "            -- A COMMIT that gives up on its standby says so in a warning.\n"
+    "            set_config('client_min_messages', 'warning', true),\n"
     "            -- A daemon that is cut off before its COMMIT must not keep its rows locked.\n"
     "            set_config('tcp_keepalives_idle', '5s', true),\n"
     "            set_config('tcp_keepalives_interval', '1s', true),\n"
@@ -45,6 +47,23 @@ static const char create_function[] =
     "    FOR op IN SELECT * FROM unnest(verbs, ids, starts, new_values, ttls_ms)\n"
     "        WITH ORDINALITY AS o (verb, id, start, value, ttl_ms, n) ORDER BY o.id, o.n\n"
     "    LOOP\n"
+    "        number := op.n;\n"
+    "        IF skip_locked THEN\n"
+    "            -- Costs a subtransaction for each row, so it is not the usual way.\n"
+    "            BEGIN\n"
+    "                SELECT one.kept, one.remaining_ms, one.result\n"
+    "                    INTO kept, remaining_ms, result\n"
+    "                    FROM @apply_v1(ARRAY[op.verb], ARRAY[op.id], ARRAY[op.start],\n"
+    "                        ARRAY[op.value], ARRAY[op.ttl_ms], may_write, lock_timeout_ms,\n"
+    "                        false) one;\n"
+    "            EXCEPTION WHEN lock_not_available THEN\n"
+    "                kept := NULL;\n"
+    "                result := 'locked';\n"
+    "            END;\n"
+    "            RETURN NEXT;\n"
+    "            CONTINUE;\n"
+    "        END IF;\n"
+    "\n"
     "        -- Read, then write if the row is still as read; if it is not, again.\n"
     "        FOR attempt IN 1..1000 LOOP\n"
     "            SELECT r.value, r.expires_at INTO kept, expiry\n"
@@ -77,7 +96,6 @@ static const char create_function[] =
     "            END IF;\n"
     "        END LOOP;\n"
     "\n"
-    "        number := op.n;\n"
     "        IF result = 'found' THEN\n"
     "            remaining_ms := ceil(date_part('epoch', expiry - moment) * 1000);\n"
     "        ELSE\n"
@@ -88,7 +106,7 @@ static const char create_function[] =
     "END\n"
     "#";
 
-static const char apply[] = "SELECT * FROM @apply_v1($1, $2, $3, $4, $5, $6, $7)";
+static const char apply[] = "SELECT * FROM @apply_v1($1, $2, $3, $4, $5, $6, $7, $8)";
 
 _Static_assert(STORE_SCAN_VALUE_SIZE == 2048 && POSTGRES_SCAN_ROWS == 256, "as in `scan`");
 static const char scan[] =

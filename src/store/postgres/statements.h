@@ -16,13 +16,13 @@ enum {
     POSTGRES_SUBJECT, /* an operation's number, from 1; or a scanned row's id */
     POSTGRES_VALUE,
     POSTGRES_REMAINING,
-    POSTGRES_RESULT /* only `apply`: "applied" (or would be), "found" or "absent" */
+    POSTGRES_RESULT /* only `apply`: "applied" (or would be), "found", "absent" or "locked" */
 };
 
 struct postgres_statements {
     const char *schema[POSTGRES_SCHEMA_STATEMENTS];
-    /* Takes arrays of verbs, ids, expected starts, values and lifetimes; whether it may write; and
-     * how many milliseconds it may wait for a lock. */
+    /* Takes arrays of verbs, ids, expected starts, values and lifetimes; whether it may write; how
+     * many milliseconds it may wait for a lock; and whether it then skips the row, or fails. */
     const char *apply;
     /* Takes the id to start after. Returns expired rows too, so that its work is bounded. */
     const char *scan;

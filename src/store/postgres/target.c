@@ -1,6 +1,5 @@
 #include "store/postgres/target.h"
 
-#include "base/log.h"
 #include "base/text.h"
 
 enum {
@@ -79,14 +78,6 @@ void postgres_explain(const char *message, struct error *error)
     *end = '\0';
 }
 
-static void on_notice(void *unused, const char *message)
-{
-    (void)unused;
-    struct error notice;
-    postgres_explain(message, &notice);
-    log_debug("%s", notice.text);
-}
-
 PGconn *postgres_target_connect(const struct postgres_target *target, struct error *error)
 {
     char digits[TEXT_NUMBER_SIZE];
@@ -118,6 +109,5 @@ PGconn *postgres_target_connect(const struct postgres_target *target, struct err
         libpq.PQfinish(connection);
         return NULL;
     }
-    libpq.PQsetNoticeProcessor(connection, on_notice, NULL);
     return connection;
 }
