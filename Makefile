@@ -13,7 +13,8 @@ WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-pr
 # Expanded late, so that `make deps run` sees what `deps` installed.
 LIBRARIES = libevent_core libevent_extra hiredis openssl sqlite3 libpq inih zlib libsystemd
 LIBRARY_CFLAGS = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags-only-I $(LIBRARIES)))
-LIBRARY_LIBS = $(shell pkg-config --libs $(LIBRARIES)) -pthread -ldl
+# libpq is loaded when a PostgreSQL store is named.
+LIBRARY_LIBS = $(shell pkg-config --libs $(filter-out libpq,$(LIBRARIES))) -pthread -ldl
 
 # Debian 12 ships llhttp as C sources; later systems have a library.
 LLHTTP_SOURCE ?= /usr/share/llhttp
