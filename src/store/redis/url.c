@@ -165,6 +165,10 @@ bool redis_url_parse(struct redis_url *url, const struct store_settings *setting
         !take_credentials(&url->login, &rest, settings->password, arena, error))
         return false;
 
+    if (scheme->is_unix && has_authority && !slice_starts_with(rest, SLICE("/")))
+        return error_set(error, "a socket's URL reads redis+unix:PATH, redis+unix:///PATH or "
+                                "redis+unix://user:password@/PATH");
+
     return (scheme->is_unix ? parse_socket : parse_network)(url, rest, arena, error) &&
            apply_settings(url, settings, arena, error);
 }

@@ -83,6 +83,10 @@ static bool check_file(const struct store_settings *settings, struct error *erro
     if (path[0] != '/' || path[strlen(path) - 1] == '/')
         return error_set(error, "sqlite: needs the path of a file, "
                                 "as in sqlite:/var/lib/idemproxy/records.db");
+    /* Whoever writes sqlite://records.db does not mean a file in the root folder. */
+    if (path[1] == '/' && path[2] != '/')
+        return error_set(error, "sqlite://NAME could be relative or absolute: "
+                                "write sqlite:NAME or sqlite:/NAME");
     return check_max_size(settings, error);
 }
 

@@ -16,6 +16,7 @@ static const struct {
     {"memory:hunter2", "nothing may follow"},
     {"sqlite:", "path of a file"},
     {"sqlite:/var/lib/", "path of a file"},
+    {"sqlite://./records.db", "relative or absolute"},
     {"plugin:?hunter2", "path of a shared object"},
     {"plugin:/no/such.so?hunter2", "/no/such.so"},
     {"postgres:password=hunter2", "reads postgres://"},

@@ -71,6 +71,8 @@ static const struct {
     {{.url = "redis://cache/zero"}, "is a number"},
     {{.url = "redis://cache?password=secret"}, "no ?parameters"},
     {{.url = "redis+unix:"}, "path"},
+    {{.url = "redis+unix://run/redis.sock"}, "redis+unix:///PATH"},
+    {{.url = "redis+unix://app:secret/run/redis.sock"}, "password@/PATH"},
     {{.url = "redis+unix:/run/redis.sock?password=secret"}, "?db="},
     {{.url = "redis+sentinel://a,b"}, "primary's name"},
     {{.url = "redis+cluster://a/1"}, "only database 0"},
