@@ -89,11 +89,11 @@ def print_counts(results: dict[str, Result]) -> None:
         print(f"{label:36}{cells}{note}")
 
     each = list(results.values())
-    print(" " * 36 + "".join(f"{x:>10}" for x in [*results, "all"]) + "  recovered and checked within")
+    print(" " * 36 + "".join(f"{x:>10}" for x in [*results, "all"]) + "  checked within")
     row("faults", [sum(x.faults.values()) for x in each])
     for kind in KINDS:
         if slowest := max(x.slowest_recovery.get(kind, 0) for x in each):
-            row(f"  {kind}", [x.faults.get(kind, 0) for x in each], f"{slowest:28.1f} s")
+            row(f"  {kind}", [x.faults.get(kind, 0) for x in each], f"{slowest:14.1f} s")
     row("requests", [sum(x.replies.values()) for x in each])
     for outcome, _ in sum((Counter(x.replies) for x in each), Counter()).most_common():
         row(f"  {outcome}", [x.replies.get(outcome, 0) for x in each])
