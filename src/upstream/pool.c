@@ -16,7 +16,7 @@ struct backend {
     struct pool *pool;
     const struct endpoint *endpoint;
     bool is_named;
-    struct list idle_links; /* the freshest last */
+    struct list idle_links; /* the freshest first */
     SSL_SESSION *session;
     int64_t avoid_until_ms; /* 0 while it is well */
 };
@@ -116,15 +116,14 @@ void link_recycle(struct link *link)
     }
     link->idle_until_ms = now_ms + idle_ms;
     timer_set(&link->timer, pool->slots ? SLOT_CHECK_MS : idle_ms);
-    list_append(&link->backend->idle_links, &link->idle);
+    list_prepend(&link->backend->idle_links, &link->idle);
     conn_attach(link->conn, &idle_events, link);
 }
 
 static struct link *take_idle_link(struct backend *backend, bool verify)
 {
-    while (!list_empty(&backend->idle_links)) {
-        struct link *link = CONTAINER_OF(backend->idle_links.previous, struct link, idle);
-        list_remove(&link->idle);
+    for (struct list *idle; (idle = list_shift(&backend->idle_links));) {
+        struct link *link = CONTAINER_OF(idle, struct link, idle);
         if (clock_ms() < link->idle_until_ms && (!verify || conn_is_quiet(link->conn))) {
             timer_clear(&link->timer);
             return link;
@@ -137,17 +136,16 @@ static struct link *take_idle_link(struct backend *backend, bool verify)
 /* The next in turn that has not failed lately; if all have, simply the next. */
 static size_t choose_backend(struct pool *pool)
 {
-    for (size_t skipped = 0; skipped < pool->backend_count; skipped++) {
+    for (size_t skipped = 0;; skipped++) {
         size_t index = pool->turn++ % pool->backend_count;
         struct backend *backend = &pool->backends[index];
-        if (!backend->avoid_until_ms)
+        if (!backend->avoid_until_ms || skipped == pool->backend_count)
             return index;
         if (backend->avoid_until_ms <= clock_ms()) {
             backend->avoid_until_ms = clock_ms() + AVOID_MS; /* one request tries it for all */
             return index;
         }
     }
-    return pool->turn++ % pool->backend_count;
 }
 
 static void note_health(struct backend *backend, const char *failure)
@@ -160,7 +158,7 @@ static void note_health(struct backend *backend, const char *failure)
     backend->avoid_until_ms = failure ? clock_ms() + AVOID_MS : 0;
 }
 
-static void start_dial(void *request);
+static void start_dial(void *owner);
 
 static void on_dialled(void *owner, struct conn *conn, const char *failure)
 {
