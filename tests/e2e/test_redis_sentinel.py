@@ -51,15 +51,18 @@ def test_a_planned_failover_led_by_a_sentinel_that_the_url_leaves_out(
         traffic.wait_for_progress()
 
 
+@pytest.mark.parametrize("replicas", [1, 2])
 def test_a_replica_is_waited_for_from_the_moment_it_is_back(
-        start_daemon, start_sentinels, upstream):
-    group = start_sentinels(down_after_ms=NEVER_MS)
-    primary, replica = group.nodes
+        start_daemon, start_sentinels, upstream, replicas):
+    group = start_sentinels(replicas=replicas, down_after_ms=NEVER_MS)
+    primary, replica, *_ = group.nodes
     daemon = start_daemon({"server": {"workers": 1}, "store": {**group.store, "timeout": "1s"}})
     replica.kill()
-    assert_guards(daemon, upstream, "alone")
+    assert_guards(daemon, upstream, "without it")
     replica.start()
-    wait_until(lambda: online_replicas(primary) == 1, "the replica's return")
+    wait_until(lambda: online_replicas(primary) == replicas, "the replica's return")
+    if replicas > 1:  # beside another, it counts from its first acknowledgement
+        primary.pipeline([("SET", "ping", ""), ("WAIT", replicas, 0)])
     replica.pause()
     assert_refuses(daemon, upstream, "would be lost in a failover")
 

@@ -46,7 +46,8 @@ static void on_wait_reply(struct redis_awaited *wait, struct redis_link *link,
     if (!redis_is(reply, REDIS_REPLY_INTEGER)) {
         redis_node_note(node, redis_error_text(reply));
         fail_unacknowledged(node);
-    } else if (reply->integer >= node->wait_replicas) {
+    } else if (reply->integer >= node->wait_replicas &&
+               reply->integer >= redis_replicas_to_wait_for(node)) {
         complete_unacknowledged(node);
     } else {
         /* The writes get another WAIT. Meanwhile, see whether a replica is gone, or promoted. */
@@ -67,34 +68,6 @@ static void send_wait(struct redis_node *node, int64_t replicas)
     redis_link_add_number(&node->link, node->session->store->timeout_ms / 8 + 1);
 }
 
-static void on_roll_call(struct redis_awaited *wait, struct redis_link *link,
-                         const redisReply *reply)
-{
-    (void)wait;
-    struct redis_node *node = redis_node_of(link);
-    if (!reply)
-        return;
-    if (redis_error_kind(reply) == REDIS_ERROR_NOT_NOW) {
-        redis_node_note(node, redis_error_text(reply));
-        fail_unacknowledged(node);
-    } else if (slice_equal(redis_field(redis_text(reply), "role"), SLICE("slave"))) {
-        redis_node_retire(node, SLICE("it has become a replica"));
-    } else if (redis_replicas_are_still_absent(node, redis_text(reply))) {
-        complete_unacknowledged(node);
-    }
-    reroute_outbox(node);
-}
-
-/* Stands in for WAIT on a lone primary. If a replica has come online since the last probe, it can
- * be promoted, so these writes must wait for it after all. */
-static void send_roll_call(struct redis_node *node)
-{
-    node->wait.on_reply = on_roll_call;
-    redis_link_begin(&node->link, &node->wait, 2);
-    redis_link_add(&node->link, SLICE("INFO"));
-    redis_link_add(&node->link, SLICE("replication"));
-}
-
 void redis_batch_send(struct redis_node *node)
 {
     bool wait_is_due = !list_empty(&node->unacknowledged) && !redis_primary_obstacle(node);
@@ -102,20 +75,20 @@ void redis_batch_send(struct redis_node *node)
         return;
 
     int64_t replicas = redis_replicas_to_wait_for(node);
-    bool is_alone = redis_replicas_are_expected(node);
+    bool in_doubt = redis_replicas_are_in_doubt(node);
     struct redis_group group = {0};
     for (struct redis_call *call; (call = redis_call_shift(&node->outbox));) {
         if (call->op->verb == STORE_INSERT && node->vitals.is_full && !call->refusal)
             call->refusal = memory_check(strdup("Redis is full: it uses more than max_size"));
         bool must_touch = call->op->verb == STORE_GET && call->op->must_be_fresh && !call->is_fresh;
-        call->needs_wait = redis_call_writes(call) ? replicas || is_alone : replicas && must_touch;
+        call->needs_wait = redis_call_writes(call) ? replicas || in_doubt : replicas && must_touch;
         wait_is_due |= call->needs_wait;
         redis_command_send(node, &group, call);
     }
     redis_command_send_group(node, &group);
-    if (wait_is_due && is_alone)
-        send_roll_call(node);
-    else if (wait_is_due)
+    if (wait_is_due && in_doubt)
+        redis_replicas_call_roll(node);
+    if (wait_is_due)
         send_wait(node, replicas);
 }
 

@@ -113,13 +113,20 @@ static struct member find_myself(struct slice lines)
     return member;
 }
 
-/* The replicas that could take its place: those that the cluster has not written off. */
-static int64_t count_heirs(struct slice lines, const struct member *primary)
+struct heirs {
+    int64_t listed;
+    int64_t alive; /* not written off by the cluster, so able to take the primary's place */
+};
+
+static struct heirs count_heirs(struct slice lines, const struct member *primary)
 {
-    int64_t heirs = 0;
+    struct heirs heirs = {0};
     while (lines.size) {
         struct member member = take_member(&lines);
-        heirs += slice_equal(member.primary_id, primary->id) && !has_flag(&member, "fail");
+        if (slice_equal(member.primary_id, primary->id)) {
+            heirs.listed++;
+            heirs.alive += !has_flag(&member, "fail");
+        }
     }
     return heirs;
 }
@@ -144,17 +151,17 @@ static void on_members(struct redis_link *link, const redisReply *reply)
     struct redis_node *node = redis_node_of(link);
     struct slice lines = redis_text(reply);
     struct member myself = find_myself(lines);
-    int64_t heirs = count_heirs(lines, &myself);
+    struct heirs heirs = count_heirs(lines, &myself);
     redis_session_wake(node->session);
-    if (node->vitals.replicas && node->vitals.replicas >= heirs) {
+    if (node->vitals.replicas && node->vitals.replicas >= heirs.listed) {
         redis_replicas_confirm_complete(node);
         return;
     }
+    bool has_rival = heirs.alive > node->vitals.replicas;
     bool confirmed = has_flag(&myself, "master") &&
-                     has_heard_majority(lines, heirs ? node->vitals.doubted_wall_ms : 0);
+                     has_heard_majority(lines, has_rival ? node->vitals.doubted_wall_ms : 0);
     node->confirmed_until_ms = confirmed ? clock_ms() + CONFIRMATION_MS : 0;
-    /* A replica may be about to come online, and from then on writes must wait for it. */
-    if (heirs)
+    if (has_rival)
         redis_node_watch(node);
 }
 

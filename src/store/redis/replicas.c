@@ -57,11 +57,18 @@ void redis_replicas_read(struct redis_node *node, struct slice info)
         vitals->most_replicas = replicas;
 }
 
-bool redis_replicas_are_still_absent(struct redis_node *node, struct slice info)
+/* A loss is left to the next probe, which also asks the topology. */
+static void on_roll(struct redis_link *link, const redisReply *reply)
 {
-    if (!node->vitals.replicas)
-        node->vitals.replicas = count_replicas(info);
-    return !node->vitals.replicas;
+    struct redis_vitals *vitals = &redis_node_of(link)->vitals;
+    int64_t replicas = count_replicas(redis_text(reply));
+    if (replicas > vitals->replicas)
+        vitals->replicas = replicas;
+}
+
+void redis_replicas_call_roll(struct redis_node *node)
+{
+    redis_link_ask(&node->link, on_roll, "INFO replication");
 }
 
 static bool is_auto(const struct redis_node *node)
@@ -72,12 +79,6 @@ static bool is_auto(const struct redis_node *node)
 int64_t redis_replicas_to_wait_for(const struct redis_node *node)
 {
     return is_auto(node) ? node->vitals.replicas : node->session->store->replicas;
-}
-
-bool redis_replicas_are_expected(const struct redis_node *node)
-{
-    return is_auto(node) && !node->vitals.replicas &&
-           node->session->store->url.mode != REDIS_SINGLE;
 }
 
 bool redis_replicas_are_in_doubt(const struct redis_node *node)

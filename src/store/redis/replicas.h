@@ -10,14 +10,11 @@
 /* Takes in a probe's INFO, before the node's health does. */
 void redis_replicas_read(struct redis_node *node, struct slice info);
 
-/* Takes in an INFO replication, and tells whether there is still no replica. */
-bool redis_replicas_are_still_absent(struct redis_node *node, struct slice info);
+/* Counts them afresh, between a batch and its WAIT. A replica that has come back since the last
+ * probe can be promoted, so the batch must reach it too. */
+void redis_replicas_call_roll(struct redis_node *node);
 
 int64_t redis_replicas_to_wait_for(const struct redis_node *node);
-
-/* Whether there is no replica to wait for, though one that could be promoted may come any moment.
- */
-bool redis_replicas_are_expected(const struct redis_node *node);
 
 /* Whether the topology has to look at this primary, now and again. */
 bool redis_replicas_are_in_doubt(const struct redis_node *node);
