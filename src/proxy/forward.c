@@ -153,9 +153,10 @@ void forward_request(struct exchange *exchange, const struct attempt_events *eve
     struct buffer *out = &attempt->head;
     bool trusted = cidrs_contain(&exchange->generation->config->trusted_proxies, &request->peer.ip);
 
-    /* A server that expects no body may take it for a request, whose answer the connection's next
-     * user would get. */
-    plan->is_last = !upstream_of(exchange)->idle_timeout_ms ||
+    /* A server that expects no body, or stops parsing at an upgrade that it then declines, may take
+     * the body for a request, whose answer the connection's next user would get. */
+    plan->upgrade = protocols_to_offer(plan->upgrade, &exchange->arena);
+    plan->is_last = !upstream_of(exchange)->idle_timeout_ms || plan->upgrade.size ||
                     (request->length && method_is_safe(request->method));
 
     buffer_add(out, request->method);
@@ -166,7 +167,6 @@ void forward_request(struct exchange *exchange, const struct attempt_events *eve
     write_client_lines(out, request, trusted);
     write_forwarding_lines(out, request, trusted);
     header_write(out, SLICE("X-Request-Id"), exchange->request_id);
-    plan->upgrade = protocols_to_offer(plan->upgrade, &exchange->arena);
     write_framing(out, exchange, plan);
     buffer_add(out, SLICE("\r\n"));
 

@@ -52,6 +52,9 @@ static const char *parse_head(struct attempt *attempt, struct slice head, struct
     framing_begin(framing, has_body ? MESSAGE_ANSWER : MESSAGE_ANSWER_WITHOUT_BODY, is_http_1_0,
                   head, &response->headers);
     response->length = framing->length;
+    /* Some frameworks do send the body that they announce, in front of the next answer. */
+    if (response->status == 204 && (framing->length > 0 || framing->chunked))
+        framing->keep_alive = false;
     return framing->failure;
 }
 

@@ -108,13 +108,22 @@ def test_bytes_on_an_idle_connection_never_reach_the_next_client(start_daemon, u
 @pytest.mark.parametrize("first", [
     b"HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: 0\r\n\r\n",
     b"HTTP/1.0 200 OK\r\nContent-Length: 0\r\n\r\n",
+    b"HTTP/1.1 204 No Content\r\nContent-Length: 4\r\n\r\n",
+    b"HTTP/1.1 204 No Content\r\nTransfer-Encoding: chunked\r\n\r\n",
 ])
-def test_a_connection_that_the_upstream_will_close_is_not_reused(start_daemon, upstream, first):
+def test_a_connection_that_may_yet_close_or_bring_a_body_is_not_reused(start_daemon, upstream, first):
     daemon = start_daemon(REUSING)
     upstream.script(raw(first, Barrier()))
     with daemon.connect() as connection:
         assert connection.request().header("Connection") is None
         assert connection.request(key="key").verdict == CREATED
+
+
+def test_a_connection_that_was_offered_an_upgrade_is_not_reused(start_daemon, upstream):
+    daemon = start_daemon(REUSING)
+    assert daemon.post(headers={"Connection": "Upgrade", "Upgrade": "chat"}).status == 201
+    assert daemon.post("key").verdict == CREATED
+    assert upstream.connections == 2
 
 
 def test_a_connection_with_half_an_upload_is_not_reused(start_daemon, upstream):
