@@ -182,6 +182,8 @@ void attempt_pause(struct attempt *attempt)
 {
     if (!attempt->link)
         return;
+    if (!attempt->link->held_back_since_ms)
+        attempt->link->held_back_since_ms = clock_ms();
     conn_pause(attempt->link->conn);
     timer_clear(&attempt->timer);
 }

@@ -98,9 +98,13 @@ void link_recycle(struct link *link)
     static const struct conn_events idle_events = {.on_data = on_idle_data, .on_end = on_idle_end};
     struct pool *pool = link->backend->pool;
     int64_t idle_ms = pool->settings->idle_timeout_ms, now_ms = clock_ms();
+    /* The upstream's idle clock starts at its last write, however much later that is read. */
+    if (link->held_back_since_ms)
+        idle_ms -= now_ms - link->held_back_since_ms;
+    link->held_back_since_ms = 0;
     keep_session(link);
     link->was_reused = true;
-    if (!idle_ms || (link->backend->is_named && now_ms - link->opened_ms > NAMED_LINK_MS)) {
+    if (idle_ms <= 0 || (link->backend->is_named && now_ms - link->opened_ms > NAMED_LINK_MS)) {
         link_close(link);
         return;
     }

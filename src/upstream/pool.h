@@ -12,6 +12,7 @@ struct backend;
 struct link {
     struct conn *conn;
     bool was_reused;
+    int64_t held_back_since_ms; /* when the reading of this answer was first paused, or 0 */
 
     struct backend *backend;
     struct list idle;

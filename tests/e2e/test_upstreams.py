@@ -2,6 +2,7 @@
 
 import socket
 import subprocess
+import time
 
 import pytest
 
@@ -93,6 +94,17 @@ def test_connections_are_reused_unless_that_is_off(
 def test_an_idle_connection_is_closed_in_time(start_daemon, upstream):
     start_daemon({"upstream": {"idle_timeout": "100ms"}}).get()
     wait_until(lambda: not upstream.open_connections, "the idle connection to close")
+
+
+def test_the_time_that_an_answer_waits_for_its_reader_counts_as_idle(start_daemon, upstream):
+    daemon = start_daemon({"server": ONE_WORKER, "upstream": {"idle_timeout": "300ms"}})
+    upstream.script(answer(body=bytes(32 << 20)))
+    with daemon.begin() as client:
+        head = client.read_head()
+        time.sleep(0.8)
+        assert sum(map(len, client.body_pieces(head))) == 32 << 20
+        assert client.request(key="key").verdict == CREATED
+    assert upstream.connections == 2
 
 
 @pytest.mark.parametrize("ending", [hang_up, reset])
