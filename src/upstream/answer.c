@@ -117,13 +117,13 @@ size_t answer_read(void *owner, struct slice input)
 {
     struct attempt *attempt = owner;
     size_t used = 0;
-    attempt->heard_anything = true;
-    attempt_note_progress(attempt);
     /* Bytes that precede the request cannot be its answer. */
     if (attempt->link->conn->sends == attempt->sends_before) {
-        attempt_finish(attempt, ATTEMPT_UNREACHABLE, "the upstream spoke before it was asked");
+        attempt_lose_link(attempt, "the upstream spoke before it was asked");
         return input.size;
     }
+    attempt->heard_anything = true;
+    attempt_note_progress(attempt);
 
     while (!attempt->has_head) {
         size_t size = read_head(attempt, slice_after(input, used));

@@ -62,27 +62,30 @@ static void on_drained(void *owner)
         write_whole_body(attempt);
 }
 
+void attempt_lose_link(struct attempt *attempt, const char *why)
+{
+    bool sent = attempt->link->conn->sends != attempt->sends_before;
+    bool stale = attempt->link->was_reused && !attempt->heard_anything && attempt->plan.may_resend;
+    if ((sent && !stale) || attempt->plan.streams_body || attempt->links_tried == MAX_LINKS) {
+        attempt_finish(attempt, sent ? ATTEMPT_BROKEN : ATTEMPT_UNREACHABLE, why);
+        return;
+    }
+    link_close(attempt->link);
+    attempt->link = NULL;
+    timer_clear(&attempt->timer);
+    acquire_link(attempt);
+}
+
 static void on_closed(void *owner)
 {
     struct attempt *attempt = owner;
     const struct conn *conn = attempt->link->conn;
-    if (attempt->has_head && framing_ends_at_close(&attempt->framing) && !conn->failure) {
+    if (conn->failure)
+        attempt_lose_link(attempt, conn->failure);
+    else if (attempt->has_head && framing_ends_at_close(&attempt->framing))
         attempt_finish(attempt, ATTEMPT_ANSWERED, NULL);
-        return;
-    }
-
-    bool sent = conn->sends != attempt->sends_before;
-    bool stale = attempt->link->was_reused && !attempt->heard_anything && attempt->plan.may_resend;
-    if ((!sent || stale) && !attempt->has_head && !attempt->plan.streams_body &&
-        attempt->links_tried < MAX_LINKS) {
-        link_close(attempt->link);
-        attempt->link = NULL;
-        timer_clear(&attempt->timer);
-        acquire_link(attempt);
-        return;
-    }
-    attempt_finish(attempt, sent || attempt->has_head ? ATTEMPT_BROKEN : ATTEMPT_UNREACHABLE,
-                   conn->failure ? conn->failure : "the upstream closed the connection");
+    else
+        attempt_lose_link(attempt, "the upstream closed the connection");
 }
 
 static void write_piece(struct attempt *attempt, struct slice piece)
@@ -129,7 +132,8 @@ static void on_link_ready(struct pool_request *wish, struct link *link, const ch
 
 static void acquire_link(struct attempt *attempt)
 {
-    struct link *link = pool_acquire(attempt->pool, &attempt->wish, !attempt->plan.may_resend);
+    bool verify = !attempt->plan.may_resend || attempt->links_tried;
+    struct link *link = pool_acquire(attempt->pool, &attempt->wish, verify);
     if (link)
         send_request(attempt, link);
 }

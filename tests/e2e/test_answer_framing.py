@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from harness import Barrier, chunk, hang_up, raw, wait_until
+from harness import Barrier, chunk, format_request, hang_up, raw, wait_until
 from harness.verdicts import CREATED, REPLAYED, UNKNOWN
 
 OK = b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok"
@@ -103,6 +103,21 @@ def test_bytes_on_an_idle_connection_never_reach_the_next_client(start_daemon, u
     barrier.release()
     wait_until(lambda: not upstream.open_connections, "the connection to be dropped")
     assert [daemon.post("key").verdict for _ in range(2)] == [CREATED, REPLAYED]
+
+
+def test_a_request_that_meets_such_bytes_takes_another_connection(start_daemon, upstream):
+    daemon = start_daemon(REUSING)
+    barrier = Barrier(then=raw(b"HTTP/1.1 408 Request Timeout\r\n\r\n", hang_up))
+    upstream.script(raw(OK, barrier))
+    with daemon.connect() as connection:
+        connection.request("GET")
+        # Stopped, the daemon finds the request and the upstream's farewell waiting together.
+        daemon.pause()
+        connection.send(format_request("GET"))
+        barrier.release()
+        wait_until(lambda: not upstream.open_connections, "the upstream to close")
+        daemon.resume()
+        assert connection.read_response().json == {"execution": 2}
 
 
 @pytest.mark.parametrize("first", [
