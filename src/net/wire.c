@@ -3,12 +3,21 @@
 #include "net/tls.h"
 
 #include <errno.h>
+#include <openssl/err.h>
 #include <sys/socket.h>
 
 static void note_failure(struct conn *conn, const char *failure)
 {
     if (!conn->failure)
         conn->failure = failure;
+}
+
+/* SSL_get_error() takes any error in the thread's queue, such as one of libpq's, for its own. */
+static void forget_errors(void)
+{
+    if (ERR_peek_error())
+        ERR_clear_error();
+    errno = 0;
 }
 
 static bool is_retryable(int tls_error)
@@ -18,7 +27,7 @@ static bool is_retryable(int tls_error)
 
 enum handshake_step wire_handshake(struct conn *conn)
 {
-    errno = 0;
+    forget_errors();
     int result = SSL_do_handshake(conn->ssl);
     int error = result == 1 ? SSL_ERROR_NONE : SSL_get_error(conn->ssl, result);
     if (is_retryable(error))
@@ -34,7 +43,7 @@ static size_t receive_tls(struct conn *conn, char *space, size_t size)
 {
     size_t total = 0, count;
     do {
-        errno = 0;
+        forget_errors();
         if (!SSL_read_ex(conn->ssl, space + total, size - total, &count)) {
             int error = SSL_get_error(conn->ssl, 0);
             conn->peer_finished = !is_retryable(error);
@@ -66,7 +75,7 @@ static size_t send_tls(struct conn *conn, struct slice bytes)
     size_t total = 0, count;
     while (total < bytes.size) {
         conn->sends++; /* even a call that fails may leave a record on its way */
-        errno = 0;
+        forget_errors();
         if (!SSL_write_ex(conn->ssl, bytes.data + total, bytes.size - total, &count)) {
             if (!is_retryable(SSL_get_error(conn->ssl, 0)))
                 note_failure(conn, tls_failure(conn->ssl));
