@@ -22,6 +22,7 @@ static char *add_block(struct arena *arena, size_t size)
     struct arena_block *block = spare_take(sizeof *block + size);
     block->previous = arena->blocks;
     arena->blocks = block;
+    arena->size += size;
     return block->bytes;
 }
 

@@ -7,6 +7,7 @@ struct arena {
     struct arena_block *blocks;
     char *next;
     size_t room;
+    size_t size; /* of its own blocks together */
 };
 
 /* Starts an arena that uses the caller's memory, aligned for a pointer, before any of its own. */

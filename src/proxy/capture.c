@@ -32,7 +32,7 @@ static void settle(struct exchange *exchange, enum attempt_end end)
     attempt_cancel(&exchange->attempt);
     timer_stop(&exchange->timer);
     buffer_free(&exchange->body);
-    budget_set(&exchange->body_share, 0);
+    budget_set(&exchange->request_share, 0);
 
     capture->is_settling = true;
     capture->end = end;

@@ -17,7 +17,7 @@ static void dispose(struct task *task)
     buffer_free(&exchange->body);
     buffer_free(&exchange->capture.record);
     decoder_free(exchange->decoder);
-    budget_set(&exchange->body_share, 0);
+    budget_set(&exchange->request_share, 0);
     budget_set(&exchange->answer_share, 0);
     arena_free(&exchange->arena);
     generation_release(exchange->generation);
@@ -72,6 +72,11 @@ void exchange_begin(struct proxy *proxy, struct client *client, const struct req
         guard_begin(exchange);
     else
         pass_begin(exchange, false);
+}
+
+size_t exchange_size(const struct exchange *exchange)
+{
+    return sizeof *exchange + INLINE_ARENA_SIZE + exchange->arena.size;
 }
 
 bool exchange_has_ended(const struct exchange *exchange)

@@ -54,6 +54,7 @@ struct exchange {
     struct token token;
     struct attempt attempt;
     struct timer timer; /* the current step's */
+    struct share request_share, answer_share;
 
     /* For the log and the metrics. */
     int64_t started_us;
@@ -65,7 +66,6 @@ struct exchange {
     /* Guarded requests only. */
     struct buffer body;
     bool has_whole_body;
-    struct share body_share, answer_share;
     size_t size_at_last_check;
     struct job identification;
     bool is_identifying; /* on another thread, which the exchange must outlast */
@@ -84,6 +84,8 @@ void exchange_begin(struct proxy *proxy, struct client *client, const struct req
 /* Cancels what is under way and reports. The memory lasts until the current callback returns. */
 void exchange_end(struct exchange *exchange);
 bool exchange_has_ended(const struct exchange *exchange);
+/* Its memory with the request's head, and without any body. */
+size_t exchange_size(const struct exchange *exchange);
 void exchange_on_client_gone(struct exchange *exchange, const struct problem *refusal,
                              const char *why);
 /* Starts the current step's timer. */

@@ -4,7 +4,6 @@
 #include "base/clock.h"
 
 enum {
-    SMALLEST_SHARE = 1024,
     /* A body this large has its room set aside, so that once admitted it can finish... */
     RESERVED_FROM = 1024 * 1024,
     /* ...as long as it comes at a pace that would finish in this many intervals. */
@@ -130,11 +129,19 @@ static void on_body_end(void *owner)
     }
 }
 
-static bool admit(struct exchange *exchange, int64_t size, size_t share)
+/* The head counts too, as it outlasts its connection. Taking the larger of the two, not their sum,
+ * lets a small request do with one update of the shared count. */
+static size_t share_for(const struct exchange *exchange, size_t body_size)
+{
+    size_t own_size = exchange_size(exchange);
+    return body_size > own_size ? body_size : own_size;
+}
+
+static bool admit(struct exchange *exchange, int64_t size, size_t room)
 {
     if (size > exchange->policy->max_request_body)
         refuse(exchange, REFUSAL_TOO_LARGE);
-    else if (!budget_request(&exchange->body_share, share))
+    else if (!budget_request(&exchange->request_share, share_for(exchange, room)))
         refuse(exchange, REFUSAL_NO_MEMORY);
     return !exchange_has_ended(exchange);
 }
@@ -159,7 +166,7 @@ static void check_pace(struct timer *timer)
     if (arrived >= (size_t)exchange->request.length / PACE_INTERVALS)
         timer_set(timer, PACE_INTERVAL_MS);
     else
-        budget_set(&exchange->body_share, exchange->body.size);
+        budget_set(&exchange->request_share, share_for(exchange, exchange->body.size));
 }
 
 static void on_client_drained(void *owner)
@@ -193,7 +200,7 @@ void guard_begin(struct exchange *exchange)
 
     int64_t length = exchange->request.length;
     bool reserves = length >= RESERVED_FROM;
-    if (!admit(exchange, length, reserves ? (size_t)length : SMALLEST_SHARE))
+    if (!admit(exchange, length, reserves ? (size_t)length : 0))
         return;
     if (reserves)
         exchange_set_timer(exchange, PACE_INTERVAL_MS, check_pace);

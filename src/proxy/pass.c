@@ -1,6 +1,11 @@
 /* An unguarded request: both bodies stream, each held back by its slower side. */
 #include "proxy/exchange.h"
 
+enum {
+    /* Each line takes memory beyond its bytes, which `max_header_size` alone would not bound. */
+    UNCOUNTED_LINES = 256
+};
+
 static void on_request_piece(void *owner, struct slice piece)
 {
     struct exchange *exchange = owner;
@@ -99,6 +104,12 @@ void pass_begin(struct exchange *exchange, bool has_whole_body)
         on_answer_end, on_upstream_drained, on_upgrade};
 
     const struct request *request = &exchange->request;
+    if (request->headers.count > UNCOUNTED_LINES &&
+        !budget_request(&exchange->request_share, exchange_size(exchange))) {
+        refuse(exchange, REFUSAL_NO_MEMORY);
+        return;
+    }
+
     bool is_plain = exchange->outcome == OUTCOME_PASSED;
     if (exchange->client)
         client_attach(exchange->client, &client_events, exchange);

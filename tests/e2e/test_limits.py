@@ -43,6 +43,18 @@ def test_thousands_of_small_header_lines_pass(daemon, upstream):
     assert len(upstream.requests[0].values("A")) == 10000
 
 
+@pytest.mark.parametrize("key, lines", [
+    (None, [("A", "b")] * 10000), ("key", [("A", "b")] * 10000), ("key", [("A", "b" * 60000)]),
+], ids=["unguarded lines", "guarded lines", "guarded bytes"])
+def test_outsized_heads_count_towards_max_buffered(start_daemon, cleanup, key, lines):
+    daemon = start_daemon({"server": {"max_buffered": "2MiB"}})
+    asking = [*lines, ("Content-Length", 1), ("Expect", "100-continue")]
+    answers = [cleanup(daemon.begin(key, body=b"", headers=asking)).read_response()
+               for _ in range(40)]
+    assert (answers[0].status, answers[-1].code) == (100, "overloaded")
+    assert daemon.post("small").verdict == CREATED
+
+
 def test_clients_over_max_connections_wait_their_turn(start_daemon, upstream):
     daemon = start_daemon({"server": {"max_connections": 4}})
     barrier = upstream.hold(count=4)
