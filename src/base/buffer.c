@@ -18,6 +18,12 @@ void buffer_presize(struct buffer *buffer, size_t capacity)
     buffer->capacity = capacity;
 }
 
+void buffer_shrink(struct buffer *buffer)
+{
+    buffer->data = memory_resize(buffer->data, buffer->size);
+    buffer->capacity = buffer->size;
+}
+
 void buffer_grow(struct buffer *buffer, size_t extra)
 {
     size_t needed = buffer->size + extra;

@@ -14,6 +14,9 @@ struct buffer {
 /* Sets the capacity to at least `capacity`, with no slack. For sizes known beforehand. */
 void buffer_presize(struct buffer *buffer, size_t capacity);
 
+/* Gives back the capacity that is not in use. */
+void buffer_shrink(struct buffer *buffer);
+
 /* The slow half of buffer_reserve(). */
 void buffer_grow(struct buffer *buffer, size_t extra);
 

@@ -129,7 +129,7 @@ static void on_answer_piece(void *owner, struct slice piece)
         give_up_storing(exchange);
     if (!capture->too_large) {
         buffer_add(&capture->record, piece);
-        budget_set(&exchange->answer_share, capture->record.size);
+        budget_set(&exchange->answer_share, capture->record.capacity);
     }
     if (!capture->streaming)
         return;

@@ -152,8 +152,11 @@ static void on_body_piece(void *owner, struct slice piece)
     size_t size = exchange->body.size + piece.size;
     if (!admit(exchange, (int64_t)size, size))
         return;
-    if (exchange->request.length > 0)
-        buffer_presize(&exchange->body, (size_t)exchange->request.length);
+    /* Not on the client's word alone: an unused block may be a used one's memory, still resident.
+     */
+    int64_t length = exchange->request.length;
+    if (length > 0 && exchange->request_share.size >= (size_t)length / 2)
+        buffer_presize(&exchange->body, (size_t)length);
     buffer_add(&exchange->body, piece);
 }
 
@@ -163,10 +166,12 @@ static void check_pace(struct timer *timer)
     struct exchange *exchange = CONTAINER_OF(timer, struct exchange, timer);
     size_t arrived = exchange->body.size - exchange->size_at_last_check;
     exchange->size_at_last_check = exchange->body.size;
-    if (arrived >= (size_t)exchange->request.length / PACE_INTERVALS)
+    if (arrived >= (size_t)exchange->request.length / PACE_INTERVALS) {
         timer_set(timer, PACE_INTERVAL_MS);
-    else
-        budget_set(&exchange->request_share, share_for(exchange, exchange->body.size));
+        return;
+    }
+    buffer_shrink(&exchange->body);
+    budget_set(&exchange->request_share, share_for(exchange, exchange->body.size));
 }
 
 static void on_client_drained(void *owner)

@@ -109,6 +109,16 @@ def test_memory_does_not_creep_up_over_uploads_of_mixed_sizes(start_daemon, upst
     assert daemon.memory("VmHWM") <= 128 * MIB * 1.25
 
 
+def test_an_announced_body_holds_no_memory_until_it_comes(start_daemon, cleanup):
+    daemon = start_daemon({"server": {"workers": 1}})
+    body = bytes(MIB - 1)
+    before = daemon.memory()
+    for _ in range(100):
+        assert daemon.post("key", body=body).status == 201  # leaves a resident block of that size
+        cleanup(daemon.begin("stalled", body=b"x", headers={"Content-Length": len(body)}))
+    assert daemon.memory() - before < 16 * MIB
+
+
 def test_five_thousand_stalled_clients_do_not_hold_up_small_requests(start_daemon, cleanup):
     daemon = start_daemon({"server": {"header_timeout": "5m"}})
     large = format_request(key="large", body=b"x" * 100, headers={"Content-Length": 30 * MIB})
