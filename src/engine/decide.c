@@ -63,3 +63,11 @@ bool decide_stores_header(const struct policy *policy, const struct header *head
     }
     return false;
 }
+
+void decide_header_lines(const struct policy *policy, const struct headers *headers,
+                         struct buffer *header_lines)
+{
+    for (size_t i = 0; i < headers->count; i++)
+        if (decide_stores_header(policy, &headers->lines[i]))
+            record_add_header_line(header_lines, &headers->lines[i]);
+}

@@ -32,3 +32,7 @@ enum settlement decide_answer(const struct policy *policy, const struct response
 
 /* Whether a header line of an answer is stored and replayed. */
 bool decide_stores_header(const struct policy *policy, const struct header *header);
+
+/* Appends those that are, in the form of a record's `header_lines`. */
+void decide_header_lines(const struct policy *policy, const struct headers *headers,
+                         struct buffer *header_lines);

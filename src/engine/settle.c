@@ -44,9 +44,7 @@ void settle_encode(const struct policy *policy, const struct record *record,
                    const struct response *answer, struct slice body, struct buffer *out)
 {
     struct buffer header_lines = {0};
-    for (size_t i = 0; i < answer->headers.count; i++)
-        if (decide_stores_header(policy, &answer->headers.lines[i]))
-            record_add_header_line(&header_lines, &answer->headers.lines[i]);
+    decide_header_lines(policy, &answer->headers, &header_lines);
 
     struct record done = {.state = RECORD_DONE,
                           .caller = record->caller,

@@ -2,6 +2,11 @@
 
 #include "base/memory.h"
 
+enum {
+    MAX_OPTIONS = 32, /* in Connection; each one costs a pass over the lines */
+    SPARE_LINES = 2   /* in a copy, for the status headers that usually follow */
+};
+
 static const struct {
     struct slice name;
     enum header_kind kind;
@@ -97,9 +102,6 @@ bool headers_have_token(const struct headers *headers, enum header_kind kind, st
 
 bool headers_mark_hop_by_hop(struct headers *headers, const struct headers *framing)
 {
-    enum {
-        MAX_OPTIONS = 32
-    }; /* each one costs a pass over the lines */
     size_t options = 0;
 
     for (size_t i = 0; i < framing->count; i++) {
@@ -126,9 +128,6 @@ struct slice headers_media_type(const struct headers *headers)
 
 struct headers headers_copy(const struct headers *headers, struct arena *arena)
 {
-    enum {
-        SPARE_LINES = 2
-    }; /* for the status headers, which usually follow */
     struct headers copy = {.count = headers->count, .capacity = headers->count + SPARE_LINES};
     copy.lines = arena_alloc(arena, copy.capacity * sizeof *copy.lines);
     for (size_t i = 0; i < copy.count; i++) {

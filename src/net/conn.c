@@ -16,8 +16,7 @@ enum {
     UNCOUNTED_OUTPUT = 4 * CONN_HIGH_WATER
 };
 
-/* Fires the read event after the loop's next poll, for input that TLS holds and epoll cannot see.
- */
+/* Fires the read event after the next poll, for input that TLS holds and epoll cannot see. */
 static void read_again_soon(struct conn *conn)
 {
     if (conn->ssl && conn->reading && SSL_has_pending(conn->ssl))

@@ -17,8 +17,8 @@ struct dial {
     struct task start;
 
     struct lookup lookup;
-    bool resolving,
-        abandoned; /* a lookup cannot be cancelled, so the dial may have to outstay it */
+    bool resolving;
+    bool abandoned; /* a lookup cannot be cancelled, so the dial may have to outstay it */
     size_t tried;
 
     int fd; /* while connecting */

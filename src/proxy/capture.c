@@ -7,9 +7,7 @@ static void encode_record(struct exchange *exchange, enum record_state state)
     struct capture *capture = &exchange->capture;
     const struct response *response = &capture->response;
     struct buffer lines = {0};
-    for (size_t i = 0; i < response->headers.count; i++)
-        if (decide_stores_header(exchange->policy, &response->headers.lines[i]))
-            record_add_header_line(&lines, &response->headers.lines[i]);
+    decide_header_lines(exchange->policy, &response->headers, &lines);
 
     struct record *record = &exchange->summary;
     record->state = state;
@@ -51,10 +49,8 @@ static void on_too_late(struct timer *timer)
 
 static void listen_on_for_a_while(struct exchange *exchange)
 {
-    const struct config *config = exchange->generation->config;
     if (!timer_running(&exchange->timer))
-        exchange_set_timer(exchange, config->upstreams[exchange->route->upstream].late_timeout_ms,
-                           on_too_late);
+        exchange_set_timer(exchange, exchange_upstream(exchange)->late_timeout_ms, on_too_late);
     attempt_resume(&exchange->attempt);
 }
 

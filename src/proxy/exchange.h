@@ -79,6 +79,11 @@ struct exchange {
     struct decoder *decoder;
 };
 
+static inline const struct upstream_settings *exchange_upstream(const struct exchange *exchange)
+{
+    return &exchange->generation->config->upstreams[exchange->route->upstream];
+}
+
 /* exchange.c */
 void exchange_begin(struct proxy *proxy, struct client *client, const struct request *request);
 /* Cancels what is under way and reports. The memory lasts until the current callback returns. */
@@ -119,6 +124,8 @@ void reply_interim(void *owner, struct response *response);
 void reply_start(struct exchange *exchange, struct response *response);
 /* Passes a piece of the upstream's body on, and holds the upstream back for a slow client. */
 void reply_relay(struct exchange *exchange, struct slice piece);
+/* The client has caught up: lets the upstream go on. */
+void reply_on_drained(void *owner);
 void reply_end(struct exchange *exchange);
 void reply_whole(struct exchange *exchange, struct response *response, struct slice body);
 void reply_problem(struct exchange *exchange, const struct problem *problem);

@@ -3,11 +3,6 @@
 
 #include <stdatomic.h>
 
-static const struct upstream_settings *upstream_of(const struct exchange *exchange)
-{
-    return &exchange->generation->config->upstreams[exchange->route->upstream];
-}
-
 static bool is_forwarding_header(enum header_kind kind)
 {
     return kind == HEADER_FORWARDED ||
@@ -42,7 +37,7 @@ static void write_target(struct buffer *out, const struct request *request)
 
 static void write_host(struct buffer *out, const struct exchange *exchange)
 {
-    const struct upstream_settings *upstream = upstream_of(exchange);
+    const struct upstream_settings *upstream = exchange_upstream(exchange);
     const struct endpoint *first = &upstream->endpoints.items[0];
     if (upstream->host_header)
         header_write(out, SLICE("Host"), slice_of(upstream->host_header));
@@ -156,7 +151,7 @@ void forward_request(struct exchange *exchange, const struct attempt_events *eve
     /* A server that expects no body, or stops parsing at an upgrade that it then declines, may take
      * the body for a request, whose answer the connection's next user would get. */
     plan->upgrade = protocols_to_offer(plan->upgrade, &exchange->arena);
-    plan->is_last = !upstream_of(exchange)->idle_timeout_ms || plan->upgrade.size ||
+    plan->is_last = !exchange_upstream(exchange)->idle_timeout_ms || plan->upgrade.size ||
                     (request->length && method_is_safe(request->method));
 
     buffer_add(out, request->method);

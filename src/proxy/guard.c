@@ -59,8 +59,6 @@ static void on_claim_news(void *owner, const struct tenure_step *step)
 
 static void claim_key(struct exchange *exchange)
 {
-    const struct config *config = exchange->generation->config;
-    const struct route *route = exchange->route;
     exchange->has_identity = true;
     exchange->summary = (struct record){
         .token = exchange->token,
@@ -70,7 +68,7 @@ static void claim_key(struct exchange *exchange)
         .method = exchange->request.method,
         .path = exchange->request.path,
         .request_id = exchange->request_id,
-        .patience_ms = route->timeout_ms + config->upstreams[route->upstream].late_timeout_ms,
+        .patience_ms = exchange->route->timeout_ms + exchange_upstream(exchange)->late_timeout_ms,
     };
     exchange->claim =
         claim_start(exchange->proxy->claims,
@@ -174,12 +172,6 @@ static void check_pace(struct timer *timer)
     budget_set(&exchange->request_share, share_for(exchange, exchange->body.size));
 }
 
-static void on_client_drained(void *owner)
-{
-    struct exchange *exchange = owner;
-    attempt_resume(&exchange->attempt);
-}
-
 static void on_client_gone(void *owner, const struct problem *refusal, const char *why)
 {
     struct exchange *exchange = owner;
@@ -192,7 +184,7 @@ static void on_client_gone(void *owner, const struct problem *refusal, const cha
 
 void guard_begin(struct exchange *exchange)
 {
-    static const struct client_events events = {on_body_piece, on_body_end, on_client_drained,
+    static const struct client_events events = {on_body_piece, on_body_end, reply_on_drained,
                                                 on_client_gone};
     exchange->outcome = OUTCOME_REJECTED; /* until it gets further */
     exchange->key_flaw = arena_alloc(&exchange->arena, sizeof *exchange->key_flaw);

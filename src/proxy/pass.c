@@ -21,12 +21,6 @@ static void on_request_end(void *owner)
         attempt_end_request(&exchange->attempt);
 }
 
-static void on_client_drained(void *owner)
-{
-    struct exchange *exchange = owner;
-    attempt_resume(&exchange->attempt);
-}
-
 static void on_client_gone(void *owner, const struct problem *refusal, const char *why)
 {
     struct exchange *exchange = owner;
@@ -98,7 +92,7 @@ static void on_upgrade(void *owner, struct response *response, struct conn *conn
 void pass_begin(struct exchange *exchange, bool has_whole_body)
 {
     static const struct client_events client_events = {on_request_piece, on_request_end,
-                                                       on_client_drained, on_client_gone};
+                                                       reply_on_drained, on_client_gone};
     static const struct attempt_events attempt_events = {
         reply_interim, on_answer_head,      on_answer_piece, on_silence,
         on_answer_end, on_upstream_drained, on_upgrade};

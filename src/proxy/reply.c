@@ -95,6 +95,12 @@ void reply_relay(struct exchange *exchange, struct slice piece)
         attempt_pause(&exchange->attempt);
 }
 
+void reply_on_drained(void *owner)
+{
+    struct exchange *exchange = owner;
+    attempt_resume(&exchange->attempt);
+}
+
 void reply_end(struct exchange *exchange)
 {
     if (exchange->client)
