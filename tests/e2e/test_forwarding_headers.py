@@ -1,10 +1,13 @@
 """The only header lines that the proxy touches."""
 
+import socket
+
 import pytest
 
-from harness import Client, answer, free_port
+from harness import Client, answer, format_request, free_port
 from harness.client import HOST
 from harness.verdicts import CREATED, REPLAYED
+from harness.wire import Wire
 
 BOTH_WAYS = pytest.mark.parametrize("key", [None, "key"], ids=["unguarded", "guarded"])
 CLAIMS = {
@@ -88,6 +91,18 @@ def test_the_proxy_listens_on_ipv6_and_unix_sockets_too(start_daemon, upstream, 
     assert Client(("::1", port)).post("key").verdict == CREATED
     assert Client(path).post("key").verdict == REPLAYED
     assert upstream.requests[0].header("X-Forwarded-For") == "::1"
+
+
+def test_a_unix_peer_may_have_a_long_name_of_its_own(start_daemon, upstream, folder):
+    """libevent 2.1.12 as released keeps 28 bytes for a peer's address; Debian's has the fix."""
+    path = folder / "proxy.sock"
+    start_daemon({"server": {"listen": f"unix:{path}"}})
+    with Wire(socket.socket(socket.AF_UNIX)) as client:
+        client.socket.bind(str(folder / "peer").ljust(107, "x"))
+        client.socket.connect(str(path))
+        client.send(format_request("GET"))
+        assert client.read(12) == b"HTTP/1.1 201"
+    assert upstream.requests[0].header("X-Forwarded-For") == "unix"
 
 
 @BOTH_WAYS
