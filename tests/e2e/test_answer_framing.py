@@ -126,7 +126,7 @@ def test_a_request_that_meets_such_bytes_takes_another_connection(start_daemon, 
     b"HTTP/1.1 204 No Content\r\nContent-Length: 4\r\n\r\n",
     b"HTTP/1.1 204 No Content\r\nTransfer-Encoding: chunked\r\n\r\n",
 ])
-def test_a_connection_that_may_yet_close_or_bring_a_body_is_not_reused(start_daemon, upstream, first):
+def test_a_connection_that_may_close_or_bring_a_body_is_not_reused(start_daemon, upstream, first):
     daemon = start_daemon(REUSING)
     upstream.script(raw(first, Barrier()))
     with daemon.connect() as connection:
