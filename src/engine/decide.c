@@ -48,8 +48,7 @@ enum settlement decide_answer(const struct policy *policy, const struct response
 bool decide_stores_header(const struct policy *policy, const struct header *header)
 {
     enum header_kind kind = header->kind;
-    if (!header_is_forwarded(header) || kind == HEADER_DATE || kind == HEADER_IDEMPOTENCY_RECORD ||
-        kind == HEADER_IDEMPOTENCY_STATUS)
+    if (!header_is_forwarded(header) || kind == HEADER_DATE || kind == HEADER_IDEMPOTENCY_STATUS)
         return false;
     if (kind == HEADER_CONTENT_TYPE || kind == HEADER_CONTENT_ENCODING)
         return true;

@@ -16,7 +16,6 @@ enum header_kind {
     HEADER_EXPECT,
     HEADER_FORWARDED,
     HEADER_HOST,
-    HEADER_IDEMPOTENCY_RECORD,
     HEADER_IDEMPOTENCY_STATUS, /* and the two replay markers */
     HEADER_ORIGIN,
     HEADER_SET_COOKIE,
@@ -28,6 +27,7 @@ enum header_kind {
     /* From here on, each hop writes its own. */
     HEADER_CONNECTION,
     HEADER_CONTENT_LENGTH,
+    HEADER_IDEMPOTENCY_RECORD,
     HEADER_TRANSFER_ENCODING,
     HEADER_UPGRADE,
     HEADER_OTHER_HOP_BY_HOP

@@ -57,7 +57,7 @@ static void write_client_lines(struct buffer *out, const struct request *request
         if (is_forwarding_header(kind) && !trusted)
             warn_once_of_replacing(request);
         else if (header_is_forwarded(line) && kind != HEADER_HOST && kind != HEADER_X_REQUEST_ID &&
-                 kind != HEADER_X_FORWARDED_FOR && kind != HEADER_IDEMPOTENCY_RECORD)
+                 kind != HEADER_X_FORWARDED_FOR)
             header_write(out, line->name, line->value);
     }
 }

@@ -66,7 +66,6 @@ static void dress(struct exchange *exchange, struct response *response, bool is_
 {
     if (!exchange->reported)
         exchange->status = response->status;
-    remove_lines(response, HEADER_IDEMPOTENCY_RECORD);
     add_status_headers(exchange, response);
     add_cors_headers(exchange, response, is_own);
 }
@@ -74,7 +73,6 @@ static void dress(struct exchange *exchange, struct response *response, bool is_
 void reply_interim(void *owner, struct response *response)
 {
     const struct exchange *exchange = owner;
-    remove_lines(response, HEADER_IDEMPOTENCY_RECORD);
     if (exchange->client)
         client_reply_interim(exchange->client, response);
 }

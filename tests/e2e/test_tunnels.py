@@ -63,6 +63,12 @@ def test_a_request_with_a_body_may_upgrade(daemon, upstream):
     assert (upstream.requests[0].header("Upgrade"), upstream.requests[0].body) == ("tcp", b"body")
 
 
+def test_a_switch_loses_the_record_header_like_any_answer(daemon, upstream):
+    upstream.script(raw(switching_to(b"chat\r\nIdempotency-Record: keep")))
+    response = daemon.get(headers=asking_for("chat"))
+    assert (response.status, response.header("Idempotency-Record")) == (101, None)
+
+
 def test_a_switch_in_the_middle_of_a_body_is_refused(daemon, upstream):
     upstream.reads_bodies = False
     upstream.script(raw(switching_to(b"tcp")))
