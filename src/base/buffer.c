@@ -7,7 +7,8 @@
 #include <stdio.h>
 
 enum {
-    SMALLEST_CAPACITY = 512
+    SMALLEST_CAPACITY = 512,
+    THREAD_HEAP_SIZE = 64 * 1024 * 1024
 };
 
 void buffer_presize(struct buffer *buffer, size_t capacity)
@@ -22,6 +23,13 @@ void buffer_shrink(struct buffer *buffer)
 {
     buffer->data = memory_resize(buffer->data, buffer->size);
     buffer->capacity = buffer->size;
+}
+
+/* glibc gives a block that no heap can hold a mapping of its own, which it keeps at any size. */
+void buffer_leave_heap(struct buffer *buffer)
+{
+    buffer_presize(buffer, THREAD_HEAP_SIZE);
+    buffer_shrink(buffer);
 }
 
 void buffer_grow(struct buffer *buffer, size_t extra)

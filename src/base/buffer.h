@@ -17,6 +17,10 @@ void buffer_presize(struct buffer *buffer, size_t capacity);
 /* Gives back the capacity that is not in use. */
 void buffer_shrink(struct buffer *buffer);
 
+/* For a large buffer that will go on growing: from here on it leaves no freed copies of itself
+ * behind in the heap, where they would stay resident. */
+void buffer_leave_heap(struct buffer *buffer);
+
 /* The slow half of buffer_reserve(). */
 void buffer_grow(struct buffer *buffer, size_t extra);
 

@@ -155,6 +155,8 @@ static void on_body_piece(void *owner, struct slice piece)
     int64_t length = exchange->request.length;
     if (length > 0 && exchange->request_share.size >= (size_t)length / 2)
         buffer_presize(&exchange->body, (size_t)length);
+    else if (size >= RESERVED_FROM && exchange->body.size < RESERVED_FROM)
+        buffer_leave_heap(&exchange->body);
     buffer_add(&exchange->body, piece);
 }
 
