@@ -3,8 +3,6 @@
 #include "base/text.h"
 #include "http/path.h"
 
-#include <ctype.h>
-
 static bool read_headers(struct call *call, struct headers *headers, struct error *error)
 {
     struct slices lines = call_options(call, "header");
@@ -25,14 +23,9 @@ static bool read_headers(struct call *call, struct headers *headers, struct erro
 static bool read_request(struct call *call, struct request *request, struct error *error)
 {
     struct slice method = call_option(call, "method");
-    if (!method.data)
-        method = SLICE("POST");
-    if (!http_is_token(method))
+    request->method = method.data ? method : SLICE("POST");
+    if (!http_is_token(request->method))
         return error_set(error, "--method takes an HTTP method, such as POST");
-    char *upper = arena_alloc(&call->arena, method.size);
-    for (size_t i = 0; i < method.size; i++)
-        upper[i] = (char)toupper((uint8_t)method.data[i]);
-    request->method = (struct slice){upper, method.size};
 
     request->query = request->target = call_option(call, "path");
     request->path = slice_cut(&request->query, '?');
