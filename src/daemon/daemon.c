@@ -109,6 +109,17 @@ static void start_admin(struct daemon *daemon)
         admin_serve_commands(daemon->admin, daemon->command_listeners.items[i].fd);
 }
 
+static bool open_admin_socket(struct daemon *daemon, struct error *error)
+{
+    const struct config *config = daemon->config;
+    if (!config->admin_socket)
+        return true;
+    /* It is named after an address that is ours now, so whoever still has it is draining. */
+    if (config->admin_socket_is_default && !daemon->listeners.from_systemd)
+        unlink(config->admin_socket);
+    return listeners_open_private(&daemon->command_listeners, config->admin_socket, error);
+}
+
 static bool start(struct daemon *daemon, struct error *error)
 {
     struct config *config = daemon->config;
@@ -122,14 +133,11 @@ static bool start(struct daemon *daemon, struct error *error)
     if (config->state_directory && !machine_make_directory(config->state_directory, error))
         return error_set(error, "%s; set STATE_DIRECTORY to a directory for the daemon's files",
                          error->text);
-    if (!listeners_open(&daemon->listeners, config, error))
-        return false;
-    /* It is named after an address that is ours now, so whoever still has it is draining. */
-    if (config->admin_socket_is_default && !daemon->listeners.from_systemd)
-        unlink(config->admin_socket);
-    return listeners_open_admin(&daemon->monitoring_listeners, &daemon->command_listeners, config,
-                                error) &&
+    /* The admin socket comes late, so that a start that fails leaves it with its owner. */
+    return listeners_open(&daemon->listeners, config, error) &&
+           listeners_open_monitoring(&daemon->monitoring_listeners, config, error) &&
            (daemon->store = store_open(&config->store, error)) &&
+           open_admin_socket(daemon, error) &&
            workers_start(&daemon->workers, daemon->worker_count, config, daemon->store,
                          &daemon->listeners, error);
 }

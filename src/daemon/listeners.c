@@ -74,18 +74,19 @@ bool listeners_open(struct listeners *listeners, const struct config *config, st
            open_each(listeners, &config->tls_listen, true, error);
 }
 
-bool listeners_open_admin(struct listeners *monitoring, struct listeners *commands,
-                          const struct config *config, struct error *error)
+bool listeners_open_monitoring(struct listeners *listeners, const struct config *config,
+                               struct error *error)
 {
-    if (!open_each(monitoring, &config->admin_listen, false, error))
-        return false;
-    if (!config->admin_socket)
-        return true;
+    return open_each(listeners, &config->admin_listen, false, error);
+}
+
+bool listeners_open_private(struct listeners *listeners, const char *path, struct error *error)
+{
     struct endpoint endpoint = {.is_unix = true};
-    snprintf(endpoint.name, sizeof endpoint.name, "%s", config->admin_socket);
+    snprintf(endpoint.name, sizeof endpoint.name, "%s", path);
     int fd = listener_open(&endpoint, ADMIN_SOCKET_MODE, error);
     if (fd >= 0)
-        add(commands, (struct listener){fd, false, config->admin_socket, inode_at(endpoint.name)});
+        add(listeners, (struct listener){fd, false, path, inode_at(path)});
     return fd >= 0;
 }
 

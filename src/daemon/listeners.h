@@ -19,9 +19,10 @@ struct listeners {
 /* `listeners` starts zeroed, and needs listeners_close() after a failure too. */
 bool listeners_open(struct listeners *listeners, const struct config *config, struct error *error);
 
-/* The same for the admin server: its addresses, and its private socket, which may be off. */
-bool listeners_open_admin(struct listeners *monitoring, struct listeners *commands,
-                          const struct config *config, struct error *error);
+/* The same for [admin] listen, and for a socket of mode 0600 at `path`, which is borrowed. */
+bool listeners_open_monitoring(struct listeners *listeners, const struct config *config,
+                               struct error *error);
+bool listeners_open_private(struct listeners *listeners, const char *path, struct error *error);
 
 /* Fails if one of them speaks TLS and `config` has no certificate. */
 bool listeners_check(const struct listeners *listeners, const struct config *config,

@@ -5,7 +5,8 @@ import socket
 
 import pytest
 
-from harness import PATIENCE, Closed, format_request
+from harness import PATIENCE, Closed, format_request, free_port
+from harness.operator import list_keys
 from harness.traffic import Traffic
 
 PATIENT = {"server": {"drain_timeout": 2 * PATIENCE}}
@@ -85,6 +86,20 @@ def test_a_successor_can_start_while_the_daemon_drains(start_daemon, upstream, r
         assert pending.read_response().outcome == "created"
     assert old.wait() == 0
     assert '"done"' in new.run("keys", "list", "--json").stdout
+
+
+@pytest.mark.parametrize("obstacle", ["store", "admin port"])
+def test_a_successor_that_cannot_start_leaves_the_admin_socket(start_daemon, new_daemon, upstream,
+                                                               obstacle):
+    shared = {"admin": {"listen": f"127.0.0.1:{free_port()}"}, "store": {"url": "memory:"}}
+    old = start_daemon({**PATIENT, **(shared if obstacle == "admin port" else {})})
+    barrier = upstream.hold()
+    with old.begin("key"):
+        barrier.wait_for_arrival()
+        begin_drain(old)
+        assert new_daemon(old.config, env=old.env).start(wait=False).wait() == 1
+        assert [record["state"] for record in list_keys(old)] == ["running"]
+        barrier.release()
 
 
 def test_an_upload_under_way_may_finish(start_daemon, upstream):
