@@ -1,18 +1,15 @@
 #include "admin/command.h"
 
+#include "admin/locate.h"
 #include "admin/remote.h"
 #include "base/clock.h"
 
 #include <errno.h>
 #include <event2/http.h>
 #include <inttypes.h>
-#include <limits.h>
 #include <stdio.h>
 #include <sys/param.h>
 #include <unistd.h>
-
-/* StateDirectory in systemd/idemproxy.service. */
-#define SERVICE_STATE "/var/lib/idemproxy"
 
 enum {
     MAX_BODY = 256 << 20, /* the most that max_stored_response can be */
@@ -29,36 +26,6 @@ struct session {
     bool wants_progress, shows_progress;
     int64_t scanned, shown_ms;
 };
-
-/* The service has a state directory of its own, which an operator's shell knows nothing of. */
-static void prefer_service(char path[PATH_MAX], const char *state)
-{
-    if (getenv("STATE_DIRECTORY") || remote_is_listening(path))
-        return;
-    char service[PATH_MAX];
-    snprintf(service, sizeof service, SERVICE_STATE "%s", path + strlen(state));
-    if (access(service, F_OK) == 0 || errno == EACCES)
-        memcpy(path, service, PATH_MAX);
-}
-
-static bool find_socket(char path[PATH_MAX], const struct config_sources *sources,
-                        struct error *error)
-{
-    struct config_sources locating = *sources;
-    locating.settings_only = locating.socket_only = true;
-    struct config *config = config_load(&locating, error);
-    if (!config)
-        return false;
-    bool found =
-        config->admin_socket || error_set(error, "this needs [admin] socket, which is off");
-    if (found) {
-        snprintf(path, PATH_MAX, "%s", config->admin_socket);
-        if (config->admin_socket_is_default)
-            prefer_service(path, config->state_directory);
-    }
-    config_release(config);
-    return found;
-}
 
 static bool read_body(struct buffer *body, const char *name, struct error *error)
 {
@@ -161,7 +128,7 @@ bool command_run(const struct admin_command *command, const struct config_source
         snprintf(session.socket_path, PATH_MAX, "%s", socket_path);
     write_target(&session.target, command);
 
-    bool done = (socket_path || find_socket(session.socket_path, sources, error)) &&
+    bool done = (socket_path || locate_socket(session.socket_path, sources, error)) &&
                 (!body_file || read_body(&session.body, body_file, error)) &&
                 converse(&session, error);
     hide_progress(&session);

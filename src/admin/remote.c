@@ -44,11 +44,16 @@ static int open_connection(const char *path, struct error *error)
     return fd;
 }
 
-bool remote_is_listening(const char *socket_path)
+pid_t remote_listener(const char *socket_path)
 {
     struct error ignored;
     int fd = open_connection(socket_path, &ignored);
-    return fd >= 0 && close(fd) == 0;
+    if (fd < 0)
+        return -1;
+    struct ucred peer = {0};
+    getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
+    close(fd);
+    return peer.pid;
 }
 
 /* A failure shows in the reply, which may be a refusal that came early. */

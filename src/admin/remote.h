@@ -4,13 +4,16 @@
 #include "base/buffer.h"
 #include "base/error.h"
 
+#include <sys/types.h>
+
 struct remote_reply {
     struct buffer bytes; /* the caller frees it; it may serve another call first */
     int status;
     struct slice head, body; /* within `bytes` */
 };
 
-bool remote_is_listening(const char *socket_path);
+/* The id of the process that listens there, 0 if it is out of our sight, or -1 if none does. */
+pid_t remote_listener(const char *socket_path);
 
 /* POSTs `body` to `target`. True if a whole reply came, whatever its status. */
 bool remote_call(const char *socket_path, struct slice target, struct slice body,

@@ -173,6 +173,20 @@ def test_reload_reports_what_the_daemon_made_of_the_file(start_watched):
     assert metrics_of(daemon)["idemproxy_last_reload_successful"] == 0
 
 
+def test_systemds_reload_reaches_its_daemon_whatever_became_of_listen(start_daemon):
+    daemon = start_daemon()
+    neighbour = start_daemon({"store": {"url": "memory:"}}, env=daemon.env)
+    daemon.env["MAINPID"] = daemon.pid
+
+    daemon.configure({"server": {"listen": None, "lisen": f"127.0.0.1:{daemon.port}"}})
+    assert re.search(r"reload failed.*idemproxy.ini:\d+: .*lisen", daemon.run("reload").stderr)
+
+    daemon.configure({"server": {"listen": f"127.0.0.1:{neighbour.port}", "lisen": None}})
+    assert daemon.run("reload").returncode == 0
+    daemon.wait_for_line("listen changed, which needs a restart")
+    assert not neighbour.lines("reload")
+
+
 def test_metrics_pass_promtool_and_name_the_build(start_watched):
     daemon = start_watched()
     body = admin_of(daemon).get("/metrics").body

@@ -83,6 +83,9 @@ def test_a_reload_succeeds_or_fails_visibly(server):
     server.sh(manual("Reload")[0])
     assert "key_missing" in server.sh("curl -sS localhost:8080/charges -d x")
 
+    # The admin socket is named after this line.
+    server.sh(f"sed -i '/^listen/s/8080/8081/' {INI}; systemctl reload idemproxy")
+
     # Root can read this one, so only the daemon can tell.
     server.sh(f"chmod 600 {INI}")
     refused = server.attempt("systemctl reload idemproxy")
