@@ -29,7 +29,7 @@ struct session {
 
 static bool read_body(struct buffer *body, const char *name, struct error *error)
 {
-    FILE *file = fopen(strcmp(name, "-") == 0 ? "/dev/stdin" : name, "rb");
+    FILE *file = strcmp(name, "-") == 0 ? stdin : fopen(name, "rb");
     while (file && body->size <= MAX_BODY && !feof(file) && !ferror(file)) {
         char *room = buffer_reserve(body, READ_SIZE);
         body->size += fread(room, 1, READ_SIZE, file);

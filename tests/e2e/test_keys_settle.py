@@ -1,5 +1,7 @@
 """`idemproxy keys release` and `resolve`."""
 
+import socket
+
 import pytest
 
 from harness import Client, wait_until
@@ -147,6 +149,16 @@ def test_resolve_follows_the_rules_of_the_route(start_daemon, upstream):
     assert record["headers"] == [["X-Kept", "1"], ["Content-Type", "text/plain"]]
     assert record["expires_in_s"] == pytest.approx(3 * 86400, abs=60)
     assert daemon.post("key", "//pay/./1").body == b"paid"
+
+
+def test_a_body_comes_from_standard_input_that_cannot_be_opened_again(daemon, upstream):
+    record_id = leave_unknown(daemon, upstream, "key")
+    ours, theirs = socket.socketpair()
+    with ours, theirs:
+        ours.sendall(b"paid")
+        ours.shutdown(socket.SHUT_WR)
+        settle(daemon, "resolve", record_id, "--status=200", "--body-file=-", stdin=theirs)
+    assert daemon.post("key").body == b"paid"
 
 
 @pytest.mark.parametrize("route, path", [
