@@ -74,11 +74,12 @@ static const char *id_text(struct call *call)
     return text_hex(call->op.id.bytes, STORE_ID_SIZE, hex).data;
 }
 
-static void read_record(struct call *call,
+static void read_record(struct call *call, bool to_settle,
                         void (*on_read)(struct call *call, const struct store_reply *reply))
 {
     struct error error;
-    call->op = (struct store_op){.verb = STORE_GET};
+    /* On a server that has been replaced, a live lease looks lapsed. */
+    call->op = (struct store_op){.verb = STORE_GET, .must_be_fresh = to_settle};
     if (arguments_id(call, &call->op.id, &error))
         call_store(call, on_read);
     else
@@ -116,7 +117,7 @@ static void on_read_to_show(struct call *call, const struct store_reply *reply)
 
 void keys_show(struct call *call)
 {
-    read_record(call, on_read_to_show);
+    read_record(call, false, on_read_to_show);
 }
 
 static void on_written(struct call *call, const struct store_reply *reply)
@@ -177,7 +178,7 @@ static void on_read_to_release(struct call *call, const struct store_reply *repl
 
 void keys_release(struct call *call)
 {
-    read_record(call, on_read_to_release);
+    read_record(call, true, on_read_to_release);
 }
 
 static const struct route *longer_lived(const struct route *a, const struct route *b)
@@ -239,5 +240,5 @@ static void on_read_to_resolve(struct call *call, const struct store_reply *repl
 
 void keys_resolve(struct call *call)
 {
-    read_record(call, on_read_to_resolve);
+    read_record(call, true, on_read_to_resolve);
 }

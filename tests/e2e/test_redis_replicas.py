@@ -5,6 +5,7 @@ import re
 import pytest
 
 from harness import answer, wait_until
+from harness.operator import leave_unknown
 from harness.redis_checks import assert_guards, assert_refuses, count_calls
 from harness.redis_fleet import wait_for_replicas
 
@@ -75,6 +76,16 @@ def test_a_key_is_called_running_only_while_a_replica_follows(start, replica, up
     replica.resume()
     barrier.release()
     assert (pending.read_response().status, upstream.executions()) == (201, 1)
+
+
+def test_a_key_is_settled_only_while_a_replica_follows(start, replica, upstream):
+    daemon = start()
+    record_id = leave_unknown(daemon, upstream, "key")
+    replica.pause()
+    for command in (["release"], ["resolve", "--status", 200]):
+        assert "nothing was changed" in daemon.run("keys", *command, record_id).stderr
+    replica.resume()
+    assert daemon.post_until_settled("key").code == "outcome_unknown"
 
 
 def test_writes_of_one_moment_share_a_wait_and_a_script(start, primary, replica, upstream):
