@@ -30,7 +30,7 @@ static bool read_request(struct call *call, struct request *request, struct erro
     request->query = request->target = call_option(call, "path");
     request->path = slice_cut(&request->query, '?');
     if (!slice_starts_with(request->path, SLICE("/")))
-        return error_set(error, "--key needs the request's --path, which starts with a slash");
+        return error_set(error, "--path must start with a slash");
 
     if (!read_headers(call, &request->headers, error))
         return false;

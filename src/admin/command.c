@@ -80,6 +80,8 @@ bool command_check(const struct admin_command *command, struct error *error)
         return error_set(error, "`%s` takes no id%s", verb, by_key ? " with --key" : "");
     if (!has_id && !by_key && form->takes_id)
         return error_set(error, "`%s` needs one id", verb);
+    if (by_key != (command_option(command, "path") != NULL))
+        return error_set(error, "--key and --path go together");
     if (form_takes(form, "status") && !command_option(command, "status"))
         return error_set(error, "`%s` needs --status", verb);
     return true;
