@@ -62,6 +62,10 @@ def test_the_unit_is_hardened(server):
     assert server.sh("systemd-analyze verify --man=no idemproxy.service idemproxy.socket") == ""
 
 
+def test_at_shutdown_it_stops_before_a_local_store(server):
+    assert "idemproxy.service" in server.sh("systemctl show redis-server -p Before")
+
+
 def test_the_watchdog_is_fed_and_a_crash_is_mended(server):
     before = unit_property(server, "WatchdogTimestampMonotonic")
     wait_until(lambda: unit_property(server, "WatchdogTimestampMonotonic") != before, "a ping")
