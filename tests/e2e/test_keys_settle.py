@@ -4,7 +4,7 @@ import socket
 
 import pytest
 
-from harness import Client, wait_until
+from harness import Client, format_request, wait_until
 from harness.operator import leave_unknown, list_keys, show_key
 
 ALICE = {"Authorization": "Bearer alice"}
@@ -133,6 +133,23 @@ def test_of_two_operators_who_read_the_same_record_one_wins(start_daemon, upstre
     verdicts = {connection.read_response().status: status for status, connection in pending.items()}
     assert verdicts.keys() == {200, 409}
     assert daemon.post("key").status == verdicts[200]
+
+
+def test_a_stop_amid_commands_changes_nothing(start_daemon, upstream, redis, folder):
+    daemon = start_daemon({"store": {"url": redis.url, "timeout": "30s"},
+                           "admin": {"socket": folder / "admin.sock"}})
+    record_id = leave_unknown(daemon, upstream, "key")
+    admin = Client(folder / "admin.sock")
+    redis.pause()
+    admin.begin(path="/keys/list").close()
+    with admin.begin(path=f"/keys/release?id={record_id}"), admin.connect() as uploading:
+        uploading.send(format_request(path=f"/keys/resolve?id={record_id}&status=200",
+                                      headers={"Content-Length": 9}) + b"half")
+        for _ in range(2):
+            admin.get("/healthz")
+        assert daemon.stop() == 0
+    redis.resume()
+    assert daemon.start().post_until_settled("key").code == "outcome_unknown"
 
 
 def test_resolve_follows_the_rules_of_the_route(start_daemon, upstream):
