@@ -9,6 +9,7 @@ struct call {
     struct store_op op;
     struct store_reply reply;
     struct list link; /* in a queue or a batch */
+    bool postponed;   /* it did not run, and goes back to the front of the queue */
 
     struct arena arena;
     struct buffer page;

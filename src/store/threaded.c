@@ -9,6 +9,7 @@
 
 enum {
     MAX_BATCH_BYTES = 4 << 20,
+    MAX_UNDELIVERED_BYTES = 16 << 20, /* or a burst of retries would hold a copy each */
     LONGEST_REST_MS = 3600 * 1000,
     CLOSE_GRACE_MS = 2000
 };
@@ -28,6 +29,7 @@ struct threaded_store {
     pthread_mutex_t lock;
     pthread_cond_t has_work;
     struct list queue;
+    size_t undelivered_bytes;
     bool closing;
 
     size_t helper_count;
@@ -59,23 +61,27 @@ static struct timespec time_after(clockid_t clock, int64_t delay_ms)
 
 /* On a helper thread. */
 
+static bool can_take_call(const struct threaded_store *store)
+{
+    return !list_empty(&store->queue) && store->undelivered_bytes < MAX_UNDELIVERED_BYTES;
+}
+
 /* Waits up to `rest_ms` for calls. False when the store is closing. */
 static bool take_batch(struct threaded_store *store, struct list *batch, int64_t rest_ms)
 {
     pthread_mutex_lock(&store->lock);
-    if (list_empty(&store->queue) && !store->closing) {
+    if (!can_take_call(store) && !store->closing) {
         struct timespec until = time_after(CLOCK_MONOTONIC, rest_ms);
         pthread_cond_clockwait(&store->has_work, &store->lock, CLOCK_MONOTONIC, &until);
     }
     size_t count = 0, bytes = 0;
-    while (!list_empty(&store->queue) && count++ < store->backend->max_batch &&
-           bytes < MAX_BATCH_BYTES) {
+    while (can_take_call(store) && count++ < store->backend->max_batch && bytes < MAX_BATCH_BYTES) {
         struct call *call = CONTAINER_OF(list_shift(&store->queue), struct call, link);
         call->state = CALL_RUNNING;
         bytes += call->op.value.size;
         list_append(batch, &call->link);
     }
-    if (!list_empty(&store->queue))
+    if (can_take_call(store))
         pthread_cond_signal(&store->has_work);
     bool closing = store->closing;
     pthread_mutex_unlock(&store->lock);
@@ -84,6 +90,8 @@ static bool take_batch(struct threaded_store *store, struct list *batch, int64_t
 
 static void return_batch(struct threaded_store *store, struct list *batch)
 {
+    struct list next;
+    list_init(&next);
     pthread_mutex_lock(&store->lock);
     for (struct list *link; (link = list_shift(batch));) {
         struct call *call = CONTAINER_OF(link, struct call, link);
@@ -92,12 +100,21 @@ static void return_batch(struct threaded_store *store, struct list *batch)
             call_free(call);
             continue;
         }
+        if (call->postponed) {
+            call->postponed = false;
+            call->state = CALL_WAITING;
+            list_append(&next, link);
+            continue;
+        }
         call->state = CALL_FINISHED;
+        store->undelivered_bytes += call->reply.current.value.size;
         list_append(&session->inbox, link);
         if (!session->receive_posted)
             loop_post(session->loop, &session->receive);
         session->receive_posted = true;
     }
+    list_splice(&next, &store->queue);
+    list_splice(&store->queue, &next);
     pthread_mutex_unlock(&store->lock);
 }
 
@@ -120,11 +137,25 @@ static void *help(void *argument)
 
 /* On a session's loop. */
 
-static void complete(struct call *call)
+/* Returns how many bytes that delivered. */
+static size_t complete(struct call *call)
 {
+    size_t size = call->reply.current.value.size;
     list_remove(&call->pending_link);
     store_complete(call->original, &call->reply);
     call_free(call);
+    return size;
+}
+
+static void note_delivery(struct threaded_store *store, size_t size)
+{
+    if (!size)
+        return;
+    pthread_mutex_lock(&store->lock);
+    store->undelivered_bytes -= size;
+    if (can_take_call(store))
+        pthread_cond_signal(&store->has_work);
+    pthread_mutex_unlock(&store->lock);
 }
 
 /* A call that no helper has begun is withdrawn. One that is running is left to its helper. */
@@ -147,7 +178,7 @@ static void give_up(struct threaded_session *session, struct call *call, const c
     }
     if (call->state == CALL_WAITING)
         call_fail(call, false, failure);
-    complete(call);
+    note_delivery(session->store, complete(call));
 }
 
 static struct call *oldest_call(struct threaded_session *session)
@@ -190,8 +221,10 @@ static void on_receive(struct task *task)
     list_splice(&finished, &session->inbox);
     session->receive_posted = false;
     pthread_mutex_unlock(&session->store->lock);
+    size_t delivered = 0;
     for (struct list *link; (link = list_shift(&finished));)
-        complete(CONTAINER_OF(link, struct call, link));
+        delivered += complete(CONTAINER_OF(link, struct call, link));
+    note_delivery(session->store, delivered);
 }
 
 void threaded_submit(struct store_session *base, struct store_op *op)

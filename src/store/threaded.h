@@ -8,7 +8,7 @@
 struct threaded_backend {
     const char *thread_name;
     size_t max_batch;
-    /* Fills in the reply of each call. */
+    /* Fills in the reply of each call, or postpones it. */
     void (*run)(void *context, struct list *calls);
     /* Optional. Runs after each batch's replies have left, and when the milliseconds that it last
      * returned have passed. */

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import LAST_CHUNK, PATIENCE, chunk, format_request
+from harness import LAST_CHUNK, PATIENCE, answer, chunk, format_request
 from harness.verdicts import CREATED, OVERLOADED, REPLAYED
 from harness.wire import format_head
 
@@ -135,3 +135,23 @@ def test_five_thousand_stalled_clients_do_not_hold_up_small_requests(start_daemo
         assert [daemon.post(f"key-{number}").verdict for _ in range(2)] == [CREATED, REPLAYED]
     assert daemon.post("medium", body=bytes(5 * MIB)).verdict == CREATED
     assert daemon.memory("VmHWM") < 128 * MIB
+
+
+def test_a_burst_of_retries_does_not_hold_a_copy_of_the_answer_each(start_daemon, upstream, store):
+    daemon = start_daemon({"server": {"max_buffered": "64MiB", "workers": 2},
+                           "store": {**store, "timeout": "25s"}})
+    body = random.Random(1).randbytes(8 * MIB)
+    upstream.default = answer(201, body)
+    assert daemon.post("key").verdict == CREATED
+
+    def read(client):
+        with client:
+            response = client.read_response()
+        assert response.verdict == OVERLOADED or response.body == body
+        return response.verdict
+
+    clients = [daemon.begin("key") for _ in range(80)]
+    with ThreadPoolExecutor(len(clients)) as pool:
+        assert {REPLAYED} <= set(pool.map(read, clients)) <= {REPLAYED, OVERLOADED}
+    assert upstream.executions() == 1
+    assert daemon.memory("VmHWM") < 256 * MIB, "80 copies would be 640 MiB"

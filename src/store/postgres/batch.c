@@ -233,20 +233,22 @@ void batch_complete(struct batch *batch, const struct pipeline *pipeline, const 
     if (scan_in(batch))
         complete_scan(batch_take(batch, batch->count - 1), pipeline->results[batch->scan_result]);
 
-    struct batch locked = {.count = batch->count};
+    struct batch left = {.count = batch->count};
     const PGresult *rows = pipeline->results[batch->apply_result];
     for (int row = 0; row < libpq.PQntuples(rows); row++) {
         size_t index = (size_t)number_field(rows, row, POSTGRES_SUBJECT) - 1;
         struct store_op *op = batch_take(batch, index);
         if (!op)
             continue;
-        if (slice_equal(field(rows, row, POSTGRES_RESULT), SLICE("locked")) &&
-            clock_us() - op->started_us < patience_ms * 1000)
-            locked.ops[index] = op;
+        struct slice result = field(rows, row, POSTGRES_RESULT);
+        bool is_patient = clock_us() - op->started_us < patience_ms * 1000;
+        if (slice_equal(result, SLICE("later")) ||
+            (is_patient && slice_equal(result, SLICE("locked"))))
+            left.ops[index] = op;
         else
             complete_op(op, rows, row, refusal);
     }
     batch_fail(batch, true, "PostgreSQL gave no result");
-    *batch = locked;
+    *batch = left;
     close_gaps(batch);
 }

@@ -105,14 +105,14 @@ static void send_batch(struct postgres_session *session, enum attempt attempt)
 static void on_advance(struct task *task)
 {
     struct postgres_session *session = SESSION_OF(task, advance);
-    bool met_lock = session->batch.count > 0;
+    bool has_leftovers = session->batch.count > 0;
     bool has_work =
-        met_lock || !list_empty(&session->waiting) || !timer_running(&session->sweep_timer);
+        has_leftovers || !list_empty(&session->waiting) || !timer_running(&session->sweep_timer);
     if (!has_work || session->attempt != ATTEMPT_NONE || session->pipeline.opening)
         return;
     if (session->pipeline.connection) {
         batch_fill(&session->batch, &session->waiting);
-        send_batch(session, met_lock ? ATTEMPT_SKIP_LOCKED : ATTEMPT_PLAIN);
+        send_batch(session, has_leftovers ? ATTEMPT_SKIP_LOCKED : ATTEMPT_PLAIN);
     } else if (!timer_running(&session->pause_timer)) {
         pipeline_open(&session->pipeline, &session->store->target);
     }

@@ -4,14 +4,11 @@
 #include "store/sqlite/transaction.h"
 #include "store/threaded.h"
 
-#include <malloc.h>
-
 enum {
     MAX_BATCH = 256,
     SWEEP_INTERVAL_MS = 1000,
     BACKLOG_INTERVAL_MS = 10,
-    DEFAULT_MEMORY_SIZE = 256 << 20,
-    SMALLEST_MAX_SIZE = 32 << 10
+    DEFAULT_MEMORY_SIZE = 256 << 20
 };
 
 static void run(void *context, struct list *calls)
@@ -25,7 +22,6 @@ static void release_cache_if_idle(struct database *database)
 {
     if (database->holds_cache && !database->used) {
         sqlite3_db_release_memory(database->connection);
-        malloc_trim(0);
         database->holds_cache = false;
     }
     database->used = false;
@@ -65,13 +61,6 @@ static struct store *open_database(const char *path, int64_t max_size, int64_t t
     return database ? threaded_open(&backend, &database, 1, timeout_ms) : NULL;
 }
 
-static bool check_max_size(const struct store_settings *settings, struct error *error)
-{
-    return !settings->max_size || settings->max_size >= SMALLEST_MAX_SIZE ||
-           error_set(error, "max_size leaves no room for records: give at least %dKiB",
-                     SMALLEST_MAX_SIZE >> 10);
-}
-
 static const char *path_of(const struct store_settings *settings)
 {
     return settings->url + strlen("sqlite:");
@@ -87,7 +76,7 @@ static bool check_file(const struct store_settings *settings, struct error *erro
     if (path[1] == '/' && path[2] != '/')
         return error_set(error, "sqlite://NAME could be relative or absolute: "
                                 "write sqlite:NAME or sqlite:/NAME");
-    return check_max_size(settings, error);
+    return true;
 }
 
 static struct store *open_file(const struct store_settings *settings, struct error *error)
@@ -101,9 +90,8 @@ static struct store *open_file(const struct store_settings *settings, struct err
 
 static bool check_memory(const struct store_settings *settings, struct error *error)
 {
-    if (strcmp(settings->url, "memory:") != 0)
-        return error_set(error, "nothing may follow memory: in a store URL");
-    return check_max_size(settings, error);
+    return strcmp(settings->url, "memory:") == 0 ||
+           error_set(error, "nothing may follow memory: in a store URL");
 }
 
 static struct store *open_memory(const struct store_settings *settings, struct error *error)

@@ -5,6 +5,7 @@
 
 enum {
     SCAN_ROWS = 256,
+    FOUND_BYTES = 4 << 20, /* all are held until the commit, so further calls wait for the next */
     SWEEP_ROWS = 256,
     SWEEP_BYTES = 4 << 20,
     ROW_OVERHEAD = 80 /* id, expiry and index entries */
@@ -22,7 +23,7 @@ struct transaction {
     struct database *database;
     int64_t now_ms;
     struct room room; /* measured at the first new record */
-    size_t writes;
+    size_t writes, found_bytes;
     const char *refusal; /* if set, nothing may be written */
 };
 
@@ -95,8 +96,10 @@ static int run_on_id(struct transaction *transaction, struct call *call)
         struct slice value = column_bytes(find, COLUMN_VALUE);
         applies = (op->verb == STORE_SWAP || op->verb == STORE_DELETE) &&
                   slice_starts_with(value, op->expected);
-        if (!applies)
+        if (!applies) {
             call_set_current(call, value, remaining_ms);
+            transaction->found_bytes += value.size;
+        }
     } else {
         applies = op->verb == STORE_INSERT || (op->verb == STORE_SWAP && op->or_absent);
         call->reply.result = STORE_ABSENT;
@@ -167,6 +170,9 @@ static int run_scan(struct transaction *transaction, struct call *call)
 
 static int run_call(struct transaction *transaction, struct call *call)
 {
+    call->postponed = transaction->found_bytes > FOUND_BYTES;
+    if (call->postponed)
+        return SQLITE_OK;
     return call->op.verb == STORE_SCAN ? run_scan(transaction, call) : run_on_id(transaction, call);
 }
 
@@ -198,6 +204,7 @@ static void roll_back(struct database *database)
  * writes, are read again. So a store that cannot write still answers from what it holds. */
 static void salvage(struct transaction *transaction, struct list *calls, bool may_have_landed)
 {
+    transaction->found_bytes = 0;
     LIST_EACH(link, calls) {
         struct call *call = CONTAINER_OF(link, struct call, link);
         bool wrote = store_op_writes(&call->op) && call->reply.result == STORE_APPLIED;
