@@ -50,6 +50,11 @@ static inline bool slice_starts_with(struct slice slice, struct slice prefix)
     return slice_equal(slice_first(slice, prefix.size), prefix);
 }
 
+static inline bool ascii_is_digit(char c)
+{
+    return c >= '0' && c <= '9';
+}
+
 static inline char ascii_lower(char c)
 {
     return (char)(c >= 'A' && c <= 'Z' ? c + ('a' - 'A') : c);

@@ -21,9 +21,10 @@ struct slice text_hex(const uint8_t *bytes, size_t size, char *hex)
     return (struct slice){hex, 2 * size};
 }
 
-int text_hex_digit(char digit)
+/* The value of a hexadecimal digit, or -1. */
+static int hex_digit(char digit)
 {
-    if (digit >= '0' && digit <= '9')
+    if (ascii_is_digit(digit))
         return digit - '0';
     digit = ascii_lower(digit);
     return digit >= 'a' && digit <= 'f' ? digit - 'a' + 10 : -1;
@@ -34,7 +35,7 @@ bool text_unhex(struct slice hex, uint8_t *bytes, size_t size)
     if (hex.size != 2 * size)
         return false;
     for (size_t i = 0; i < size; i++) {
-        int high = text_hex_digit(hex.data[2 * i]), low = text_hex_digit(hex.data[2 * i + 1]);
+        int high = hex_digit(hex.data[2 * i]), low = hex_digit(hex.data[2 * i + 1]);
         if (high < 0 || low < 0)
             return false;
         bytes[i] = (uint8_t)(high << 4 | low);

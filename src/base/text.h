@@ -13,9 +13,6 @@ struct slice text_number(uint64_t number, char space[TEXT_NUMBER_SIZE]);
 /* Writes 2 * size lower-case digits to `hex`, without a NUL, and returns them. */
 struct slice text_hex(const uint8_t *bytes, size_t size, char *hex);
 
-/* The value of a hexadecimal digit, or -1. */
-int text_hex_digit(char digit);
-
 /* False unless `hex` is exactly 2 * size digits. */
 bool text_unhex(struct slice hex, uint8_t *bytes, size_t size);
 

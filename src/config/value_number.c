@@ -3,7 +3,6 @@
 
 #include "engine/policy.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -74,7 +73,7 @@ struct quantity_text quantity_format(const struct value_type *type, int64_t amou
 static struct slice take_digits(struct slice *text)
 {
     size_t size = 0;
-    while (size < text->size && isdigit((uint8_t)text->data[size]))
+    while (size < text->size && ascii_is_digit(text->data[size]))
         size++;
     struct slice digits = slice_first(*text, size);
     *text = slice_after(*text, size);

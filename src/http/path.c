@@ -6,7 +6,7 @@
 static bool is_segment_byte(char c)
 {
     char lower = ascii_lower(c);
-    return (lower >= 'a' && lower <= 'z') || (c >= '0' && c <= '9') ||
+    return (lower >= 'a' && lower <= 'z') || ascii_is_digit(c) ||
            (c && strchr("-._~:@!$&'()*+;=", c));
 }
 

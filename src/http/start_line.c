@@ -1,14 +1,10 @@
 #include "http/start_line.h"
 
-static bool is_digit(char c)
-{
-    return c >= '0' && c <= '9';
-}
-
 static enum request_line_status parse_version(struct slice version, bool *is_http_1_0)
 {
     if (version.size != strlen("HTTP/1.1") || !slice_starts_with(version, SLICE("HTTP/")) ||
-        !is_digit(version.data[5]) || version.data[6] != '.' || !is_digit(version.data[7]))
+        !ascii_is_digit(version.data[5]) || version.data[6] != '.' ||
+        !ascii_is_digit(version.data[7]))
         return REQUEST_LINE_MALFORMED;
     *is_http_1_0 = version.data[7] == '0';
     return version.data[5] == '1' ? REQUEST_LINE_OK : REQUEST_LINE_OTHER_VERSION;
@@ -75,7 +71,7 @@ bool status_line_parse(struct slice line, struct response *response, bool *is_ht
 static bool is_host_byte(char c, bool bracketed)
 {
     c = ascii_lower(c);
-    return is_digit(c) || (c >= 'a' && c <= 'z') || c == '.' || c == '-' ||
+    return ascii_is_digit(c) || (c >= 'a' && c <= 'z') || c == '.' || c == '-' ||
            (bracketed && c == ':') || (c && strchr("_~%!$&'()*+;=", c));
 }
 
@@ -89,7 +85,7 @@ bool authority_is_valid(struct slice authority)
         return false;
     if (at < authority.size && authority.data[at++] != ':')
         return false;
-    while (at < authority.size && is_digit(authority.data[at]))
+    while (at < authority.size && ascii_is_digit(authority.data[at]))
         at++;
     return at == authority.size;
 }

@@ -110,12 +110,12 @@ struct json_cursor json_read_exponent(struct json_cursor at, int64_t scale)
 
     bool negative = *++at.in == '-';
     at.in += negative || *at.in == '+';
-    if (!json_is_digit(*at.in))
+    if (!ascii_is_digit(*at.in))
         return json_fail(at.in);
     while (*at.in == '0')
         at.in++;
     struct slice digits = {at.in, 0};
-    for (; json_is_digit(*at.in); at.in++)
+    for (; ascii_is_digit(*at.in); at.in++)
         digits.size++;
 
     int64_t exponent = 0;

@@ -62,11 +62,6 @@ static inline unsigned json_bits(json_flags flags)
 #endif
 }
 
-static inline bool json_is_digit(char c)
-{
-    return c >= '0' && c <= '9';
-}
-
 static inline const char *json_skip_space(const char *in)
 {
     while (__builtin_expect((uint8_t)*in <= ' ', 0)) {
@@ -136,7 +131,7 @@ json_read_number(struct json_input input, struct json_cursor at)
     const char *digits = at.out;
     if (*at.in == '0')
         at.in++;
-    else if (json_is_digit(*at.in))
+    else if (ascii_is_digit(*at.in))
         at = json_copy_run(input.text, input.non_digits, at);
     else
         return json_fail(at.in);
@@ -144,7 +139,7 @@ json_read_number(struct json_input input, struct json_cursor at)
     int64_t scale = 0;
     if (*at.in == '.') {
         const char *fraction = ++at.in;
-        if (!json_is_digit(*at.in))
+        if (!ascii_is_digit(*at.in))
             return json_fail(at.in);
         while (at.out == digits && *at.in == '0')
             at.in++;

@@ -1,7 +1,5 @@
 #include "net/address.h"
 
-#include "base/memory.h"
-
 #include <arpa/inet.h>
 #include <stdio.h>
 
