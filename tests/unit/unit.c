@@ -15,14 +15,20 @@ void assert_slice(struct slice actual, const char *expected)
                   SLICE_ARGS(actual), expected);
 }
 
+TCase *unit_case(Suite *suite, const char *name)
+{
+    TCase *cases = tcase_create(name);
+    tcase_set_timeout(cases, 120);
+    suite_add_tcase(suite, cases);
+    return cases;
+}
+
 Suite *unit_suite_of(const char *name, const TTest *const *tests)
 {
     Suite *suite = suite_create(name);
-    TCase *cases = tcase_create(name);
-    tcase_set_timeout(cases, 120);
+    TCase *cases = unit_case(suite, name);
     for (; *tests; tests++)
         tcase_add_test(cases, *tests);
-    suite_add_tcase(suite, cases);
     return suite;
 }
 

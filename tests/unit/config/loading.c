@@ -33,10 +33,8 @@ static void tear_down(void)
 
 TCase *loading_case(Suite *suite, const char *name)
 {
-    TCase *test_case = tcase_create(name);
+    TCase *test_case = unit_case(suite, name);
     tcase_add_checked_fixture(test_case, set_up, tear_down);
-    tcase_set_timeout(test_case, 60);
-    suite_add_tcase(suite, test_case);
     return test_case;
 }
 

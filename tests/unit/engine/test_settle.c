@@ -115,10 +115,9 @@ END_TEST
 Suite *unit_suite(void)
 {
     Suite *suite = suite_create("settle");
-    TCase *tests = tcase_create("settle");
+    TCase *tests = unit_case(suite, "settle");
     tcase_add_loop_test(tests, only_an_unknown_record_is_safe_to_settle, 0, COUNT_OF(rules));
     tcase_add_loop_test(tests, an_answer_must_be_one_that_could_be_replayed, 0, COUNT_OF(answers));
     tcase_add_test(tests, a_resolved_record_keeps_its_identity_but_not_its_owner);
-    suite_add_tcase(suite, tests);
     return suite;
 }

@@ -36,8 +36,7 @@ START_TEST(normalizes_once_and_for_all)
 Suite *unit_suite(void)
 {
     Suite *suite = suite_create("path");
-    TCase *cases = tcase_create("path");
+    TCase *cases = unit_case(suite, "path");
     tcase_add_loop_test(cases, normalizes_once_and_for_all, 0, COUNT_OF(paths));
-    suite_add_tcase(suite, cases);
     return suite;
 }

@@ -156,13 +156,12 @@ START_TEST(json_is_compared_by_value_to_a_depth_of_512)
 Suite *unit_suite(void)
 {
     Suite *suite = suite_create("fingerprint");
-    TCase *cases = tcase_create("fingerprint");
+    TCase *cases = unit_case(suite, "fingerprint");
     tcase_add_loop_test(cases, two_spellings_of_a_body_are_the_same, 0, COUNT_OF(same));
     tcase_add_loop_test(cases, different_bodies_differ, 0, COUNT_OF(different));
     tcase_add_test(cases, the_boundary_is_ignored);
     tcase_add_test(cases, the_head_counts);
     tcase_add_loop_test(cases, a_body_with_a_coding_or_two_types_is_compared_by_its_bytes, 0, 2);
     tcase_add_loop_test(cases, json_is_compared_by_value_to_a_depth_of_512, 0, 2);
-    suite_add_tcase(suite, cases);
     return suite;
 }

@@ -164,13 +164,12 @@ START_TEST(a_whole_body_is_a_key_by_its_value)
 Suite *unit_suite(void)
 {
     Suite *suite = suite_create("key");
-    TCase *cases = tcase_create("key");
+    TCase *cases = unit_case(suite, "key");
     tcase_add_loop_test(cases, finds_the_key, 0, COUNT_OF(valid));
     tcase_add_loop_test(cases, names_the_cause_but_not_the_key, 0, COUNT_OF(invalid));
     tcase_add_loop_test(cases, finds_no_key, 0, COUNT_OF(missing));
     tcase_add_test(cases, joined_parts_stay_apart);
     tcase_add_test(cases, keys_are_case_sensitive);
     tcase_add_test(cases, a_whole_body_is_a_key_by_its_value);
-    suite_add_tcase(suite, cases);
     return suite;
 }

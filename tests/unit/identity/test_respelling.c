@@ -196,13 +196,8 @@ START_TEST(a_form_past_the_limit_is_refused_as_a_key)
 
 Suite *unit_suite(void)
 {
-    Suite *suite = suite_create("respelling");
-    TCase *cases = tcase_create("respelling");
-    tcase_set_timeout(cases, 120);
-    tcase_add_test(cases, respelling_keeps_the_fingerprint_and_a_changed_value_does_not);
-    tcase_add_test(cases, the_order_of_very_many_fields_is_ignored);
-    tcase_add_test(cases, numbers_that_grow_the_most_are_read_whole);
-    tcase_add_test(cases, a_form_past_the_limit_is_refused_as_a_key);
-    suite_add_tcase(suite, cases);
-    return suite;
+    return UNIT_SUITE("respelling", respelling_keeps_the_fingerprint_and_a_changed_value_does_not,
+                      the_order_of_very_many_fields_is_ignored,
+                      numbers_that_grow_the_most_are_read_whole,
+                      a_form_past_the_limit_is_refused_as_a_key);
 }

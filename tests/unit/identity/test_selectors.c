@@ -153,7 +153,7 @@ START_TEST(the_store_cannot_tell_that_two_keys_share_a_caller)
 Suite *unit_suite(void)
 {
     Suite *suite = suite_create("selectors");
-    TCase *cases = tcase_create("selectors");
+    TCase *cases = unit_case(suite, "selectors");
     tcase_add_loop_test(cases, a_bad_list_is_refused_with_its_cause, 0, COUNT_OF(refused));
     tcase_add_loop_test(cases, each_selector_works_in_scope_caller_and_fingerprint, 0,
                         COUNT_OF(cases_by_selector));
@@ -161,6 +161,5 @@ Suite *unit_suite(void)
     tcase_add_test(cases, an_unreadable_body_is_a_caller_of_its_own);
     tcase_add_loop_test(cases, what_the_fingerprint_ignores_still_counts_elsewhere, 0, 3);
     tcase_add_test(cases, the_store_cannot_tell_that_two_keys_share_a_caller);
-    suite_add_tcase(suite, cases);
     return suite;
 }

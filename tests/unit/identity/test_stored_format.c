@@ -93,11 +93,10 @@ START_TEST(large_objects_stay)
 Suite *unit_suite(void)
 {
     Suite *suite = suite_create("stored format");
-    TCase *cases = tcase_create("stored format");
+    TCase *cases = unit_case(suite, "stored format");
     tcase_add_loop_test(cases, ids_stay, 0, COUNT_OF(ids));
     tcase_add_test(cases, callers_stay);
     tcase_add_loop_test(cases, fingerprints_stay, 0, COUNT_OF(fingerprints));
     tcase_add_loop_test(cases, large_objects_stay, 0, 2);
-    suite_add_tcase(suite, cases);
     return suite;
 }

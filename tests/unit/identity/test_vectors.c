@@ -146,12 +146,10 @@ Suite *unit_suite(void)
         puts("Skipping the public test data: " VECTORS " is absent");
         return suite;
     }
-    TCase *cases = tcase_create("vectors");
-    tcase_set_timeout(cases, 120);
+    TCase *cases = unit_case(suite, "vectors");
     tcase_add_checked_fixture(cases, NULL, free_arena);
     tcase_add_test(cases, valid_json_is_read_as_json);
     tcase_add_test(cases, a_document_equals_its_rfc_8785_form);
     tcase_add_test(cases, quoted_keys_are_rfc_9651_strings);
-    suite_add_tcase(suite, cases);
     return suite;
 }

@@ -38,13 +38,11 @@ static void close_store(void)
 
 static TCase *add_store(Suite *suite, const char *name, void (*open)(void))
 {
-    TCase *tests = tcase_create(name);
-    tcase_set_timeout(tests, 60);
+    TCase *tests = unit_case(suite, name);
     tcase_add_checked_fixture(tests, open, close_store);
     conformance_add_operations(tests);
     conformance_add_races(tests);
     conformance_add_scans(tests);
-    suite_add_tcase(suite, tests);
     return tests;
 }
 

@@ -164,8 +164,8 @@ START_TEST(a_failed_commit_shows_nothing_of_itself_and_spares_reads)
 
 Suite *unit_suite(void)
 {
-    TCase *tests = tcase_create("sqlite");
-    tcase_set_timeout(tests, 60);
+    Suite *suite = suite_create("sqlite");
+    TCase *tests = unit_case(suite, "sqlite");
     tcase_add_unchecked_fixture(tests, scratch_create, scratch_remove);
     tcase_add_checked_fixture(tests, choose_file, NULL);
     tcase_add_test(tests, a_second_opening_is_refused);
@@ -175,8 +175,5 @@ Suite *unit_suite(void)
     tcase_add_loop_test(tests, a_full_store_refuses_only_new_ids, 0, 2);
     tcase_add_test(tests, sweeping_keeps_up_with_writing);
     tcase_add_test(tests, a_failed_commit_shows_nothing_of_itself_and_spares_reads);
-
-    Suite *suite = suite_create("sqlite");
-    suite_add_tcase(suite, tests);
     return suite;
 }

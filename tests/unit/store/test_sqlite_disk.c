@@ -130,16 +130,13 @@ START_TEST(a_session_and_its_loop_end_while_the_disk_hangs)
 
 Suite *unit_suite(void)
 {
-    TCase *tests = tcase_create("sqlite disk");
-    tcase_set_timeout(tests, 60);
+    Suite *suite = suite_create("sqlite disk");
+    TCase *tests = unit_case(suite, "sqlite disk");
     tcase_add_unchecked_fixture(tests, scratch_create, scratch_remove);
     tcase_add_test(tests, a_write_completes_only_after_its_sync);
     tcase_add_test(tests, writes_share_a_sync_and_reads_need_none);
     tcase_add_test(tests, a_failed_sync_leaves_the_outcome_unknown);
     tcase_add_test(tests, the_timeout_holds_while_the_disk_hangs);
     tcase_add_test(tests, a_session_and_its_loop_end_while_the_disk_hangs);
-
-    Suite *suite = suite_create("sqlite disk");
-    suite_add_tcase(suite, tests);
     return suite;
 }

@@ -118,15 +118,12 @@ START_TEST(a_flapping_store_does_not_flood_the_log)
 
 Suite *unit_suite(void)
 {
-    TCase *tests = tcase_create("store");
-    tcase_set_timeout(tests, 30);
+    Suite *suite = suite_create("store");
+    TCase *tests = unit_case(suite, "store");
     tcase_add_loop_test(tests, a_bad_url_is_explained_without_its_password, 0, COUNT_OF(bad_urls));
     tcase_add_loop_test(tests, a_good_url_passes_without_its_store, 0, COUNT_OF(good_urls));
     tcase_add_test(tests, settings_that_postgres_would_defeat_are_refused);
     tcase_add_test(tests, a_full_store_that_replays_has_not_recovered);
     tcase_add_test(tests, a_flapping_store_does_not_flood_the_log);
-
-    Suite *suite = suite_create("store");
-    suite_add_tcase(suite, tests);
     return suite;
 }

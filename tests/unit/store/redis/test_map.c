@@ -56,12 +56,11 @@ START_TEST(the_checksum_shows_a_slot_that_changed_hands)
 Suite *unit_suite(void)
 {
     Suite *suite = suite_create("redis map");
-    TCase *tests = tcase_create("map");
+    TCase *tests = unit_case(suite, "map");
     tcase_add_checked_fixture(tests, NULL, free_map);
     tcase_add_loop_test(tests, a_key_has_the_slot_that_redis_gives_it, 0, COUNT_OF(slots));
     tcase_add_test(tests, a_walk_visits_each_primary_once);
     tcase_add_test(tests, a_walk_does_not_skip_slots_that_nobody_serves);
     tcase_add_test(tests, the_checksum_shows_a_slot_that_changed_hands);
-    suite_add_tcase(suite, tests);
     return suite;
 }

@@ -93,11 +93,10 @@ START_TEST(a_mistake_is_named_without_the_password)
 Suite *unit_suite(void)
 {
     Suite *suite = suite_create("redis url");
-    TCase *tests = tcase_create("url");
+    TCase *tests = unit_case(suite, "url");
     tcase_add_checked_fixture(tests, NULL, free_arena);
     tcase_add_loop_test(tests, each_form_is_read, 0, COUNT_OF(readings));
     tcase_add_test(tests, a_password_file_goes_with_a_user);
     tcase_add_loop_test(tests, a_mistake_is_named_without_the_password, 0, COUNT_OF(mistakes));
-    suite_add_tcase(suite, tests);
     return suite;
 }
