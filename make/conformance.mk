@@ -8,6 +8,3 @@ conformance: $(CONFORMANCE)
 	$(CONFORMANCE)
 
 test-e2e: $(CONFORMANCE)
-
-# A plugin includes the header as it is installed.
-lint-tidy/docs/folder_store.c: SOURCE_FLAGS += -Isrc/store

@@ -39,3 +39,6 @@ lint-tidy: $(TIDY_TARGETS)
 
 $(TIDY_TARGETS): lint-tidy/%:
 	@clang-tidy --quiet $* -- $(SOURCE_FLAGS) -Itests/unit -fno-caret-diagnostics
+
+# A plugin includes the header as it is installed.
+lint-tidy/docs/folder_store.c: SOURCE_FLAGS += -Isrc/store
