@@ -57,7 +57,8 @@ def _server_lines(stand: Stand) -> list[str]:
     if traffic.answer_size >= MEDIUM:
         lines.append("proxy_buffer_size 64k; proxy_buffers 128 64k;")
     if traffic.access_log:
-        lines.append("access_log @DIR@/access.log;")
+        # idemproxy writes its lines in batches too.
+        lines.append("access_log @DIR@/access.log combined buffer=64k flush=100ms;")
     if traffic.routes:
         lines += [f"location {path}/ {{ return 404; }}" for path in OTHER_ROUTES]
     return lines
