@@ -15,6 +15,7 @@ enum {
     MAX_BODY = 256 << 20, /* the most that max_stored_response can be */
     READ_SIZE = 64 * 1024,
     PROGRESS_INTERVAL_MS = 100,
+    PAUSE_PER_PAGE_TIME = 4,
     LONGEST_PAUSE_US = 100000
 };
 
@@ -113,8 +114,8 @@ static bool converse(struct session *session, struct error *error)
 
         session->target.size = without_cursor;
         add_parameter(&session->target, "cursor", cursor);
-        /* Requests wait behind a page, so they get the store to themselves for as long. */
-        usleep((useconds_t)MIN(took_us, LONGEST_PAUSE_US));
+        /* Requests wait behind a page, so most of the time they get the store to themselves. */
+        usleep((useconds_t)MIN(PAUSE_PER_PAGE_TIME * took_us, LONGEST_PAUSE_US));
     }
 }
 
