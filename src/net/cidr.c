@@ -1,7 +1,6 @@
 #include "net/cidr.h"
 
 #include <arpa/inet.h>
-#include <stdio.h>
 
 enum {
     IP_BITS = 128,

@@ -11,7 +11,7 @@ enum {
     PACE_INTERVALS = 24,
     /* Identifying more than this would hold up the worker's other requests. */
     IDENTIFY_INLINE_LIMIT = 256 * 1024,
-    /* It takes up to five times a body's size, so larger ones go one at a time. */
+    /* It can take several times a body's size, so larger ones go one at a time. */
     IDENTIFY_IN_PARALLEL_LIMIT = 6 * 1024 * 1024
 };
 
@@ -150,8 +150,7 @@ static void on_body_piece(void *owner, struct slice piece)
     size_t size = exchange->body.size + piece.size;
     if (!admit(exchange, (int64_t)size, size))
         return;
-    /* Not on the client's word alone: an unused block may be a used one's memory, still resident.
-     */
+    /* Not on the client's word alone: even an untouched block may be resident from earlier use. */
     int64_t length = exchange->request.length;
     if (length > 0 && exchange->request_share.size >= (size_t)length / 2)
         buffer_presize(&exchange->body, (size_t)length);
