@@ -20,4 +20,15 @@ void *arena_zeroed(struct arena *arena, size_t size);
 /* The copy is followed by a NUL, so its `data` also serves as a C string. */
 struct slice arena_copy(struct arena *arena, struct slice bytes);
 
+/* The same, with each byte converted. */
+static inline struct slice arena_convert(struct arena *arena, struct slice text,
+                                         char (*convert)(char))
+{
+    char *copy = arena_alloc(arena, text.size + 1);
+    for (size_t i = 0; i < text.size; i++)
+        copy[i] = convert(text.data[i]);
+    copy[text.size] = '\0';
+    return (struct slice){copy, text.size};
+}
+
 void arena_free(struct arena *arena);

@@ -4,7 +4,6 @@
 #include "config/typed.h"
 #include "config/value.h"
 
-#include <ctype.h>
 #include <fnmatch.h>
 #include <stdio.h>
 
@@ -35,7 +34,7 @@ static struct variable_name variable_for(enum section_kind kind, const struct op
     struct variable_name name;
     snprintf(name.text, sizeof name.text, "%s_%s", section_specs[kind].name, option->name);
     for (char *letter = name.text; *letter; letter++)
-        *letter = (char)toupper(*letter);
+        *letter = ascii_upper(*letter);
     return name;
 }
 

@@ -6,8 +6,6 @@
 #include "http/path.h"
 #include "identity/identity.h"
 
-#include <ctype.h>
-
 /* Checks an item and may replace it. */
 typedef bool item_reader(struct arena *arena, struct slice *item, struct error *error);
 
@@ -18,14 +16,6 @@ static bool parse_list(struct value *value, item_reader *read, struct error *err
             return false;
     *(struct slices *)value->field = value->items;
     return true;
-}
-
-static struct slice convert_case(struct arena *arena, struct slice text, int (*convert)(int))
-{
-    char *copy = arena_zeroed(arena, text.size + 1);
-    for (size_t i = 0; i < text.size; i++)
-        copy[i] = (char)convert((uint8_t)text.data[i]);
-    return (struct slice){copy, text.size};
 }
 
 static bool is_all_or_none(struct slice item)
@@ -39,7 +29,7 @@ static bool read_method(struct arena *arena, struct slice *item, struct error *e
     if (!typed_is_word(*item, "-_") || is_all_or_none(*item))
         return error_set(error, "\"%s\" is not a method; name each, with commas between",
                          item->data);
-    *item = convert_case(arena, *item, toupper);
+    *item = arena_convert(arena, *item, ascii_upper);
     return true;
 }
 
@@ -101,7 +91,7 @@ static bool read_origin(struct arena *arena, struct slice *item, struct error *e
         origin.size -= strlen(":80");
     else if (slice_matches(origin, SLICE("https://*:443")))
         origin.size -= strlen(":443");
-    origin = convert_case(arena, origin, tolower);
+    origin = arena_convert(arena, origin, ascii_lower);
 
     const char *host = strstr(origin.data, "://");
     if (!host || !typed_is_word(slice_of(host + strlen("://")), "-._:[]"))
@@ -185,7 +175,7 @@ static bool read_host_pattern(struct arena *arena, struct slice *item, struct er
                          "\"%s\" is not a name such as api.example.com or *.example.com, "
                          "without a port",
                          item->data);
-    *item = convert_case(arena, host, tolower);
+    *item = arena_convert(arena, host, ascii_lower);
     return true;
 }
 

@@ -36,7 +36,7 @@ static void hash_header_lines(struct request_view *view, const struct selector *
     for (size_t i = 0; i < headers->count; i++) {
         struct slice name = headers->lines[i].name;
         if (memchr(name.data, '_', name.size))
-            name = selector_fold(name, selector_hyphen, view->arena);
+            name = arena_convert(view->arena, name, selector_hyphen);
         size_t match = 0;
         while (match < count && !selector_matches_header(&selectors[match], name))
             match++;

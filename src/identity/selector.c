@@ -100,8 +100,8 @@ static bool parse_name(const struct parser *parser, struct selector *selector, s
     if (kind == HEADER_EXPECT || header_is_hop_by_hop(kind))
         return error_set(error, "that header describes the connection, not the request");
     if (parser->use != SELECT_KEY)
-        name = selector_fold(name, selector_hyphen, parser->arena);
-    selector->name = selector_fold(name, ascii_lower, parser->arena);
+        name = arena_convert(parser->arena, name, selector_hyphen);
+    selector->name = arena_convert(parser->arena, name, ascii_lower);
     return true;
 }
 

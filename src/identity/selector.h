@@ -37,16 +37,6 @@ static inline bool selector_matches_header(const struct selector *selector, stru
            (first == '*' || first == ascii_lower(name.data[0])) && slice_matches(name, pattern);
 }
 
-/* A copy of `text` with each byte converted. */
-static inline struct slice selector_fold(struct slice text, char (*convert)(char),
-                                         struct arena *arena)
-{
-    char *folded = arena_alloc(arena, text.size);
-    for (size_t i = 0; i < text.size; i++)
-        folded[i] = convert(text.data[i]);
-    return (struct slice){folded, text.size};
-}
-
 /* CGI and its heirs give the application X_Api_Key as X-Api-Key, so it is a credential too. */
 static inline char selector_hyphen(char c)
 {

@@ -20,21 +20,16 @@ static struct slice digest_of(struct request_view *view,
     return digest_in_hex(digest, view->arena);
 }
 
-static char upper_case(char c)
-{
-    return (char)(c >= 'a' && c <= 'z' ? c - ('a' - 'A') : c);
-}
-
 /* For the selectors without a name. Empty if there is no value. */
 static struct slice only_value(struct request_view *view, enum selector_kind kind)
 {
     const struct request *request = view->input->request;
     if (kind == SELECTOR_METHOD) /* some servers take `post` for POST */
-        return selector_fold(request->method, upper_case, view->arena);
+        return arena_convert(view->arena, request->method, ascii_upper);
     if (kind == SELECTOR_PATH)
         return view->input->normal_path;
     if (kind == SELECTOR_HOST)
-        return selector_fold(request_host_name(request), ascii_lower, view->arena);
+        return arena_convert(view->arena, request_host_name(request), ascii_lower);
     if (kind == SELECTOR_TLS_CLIENT && request->peer.has_certificate)
         return digest_in_hex(request->peer.certificate_digest, view->arena);
     if (kind == SELECTOR_QUERY && request->query.size)
