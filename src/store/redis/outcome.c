@@ -125,6 +125,12 @@ static void on_lost(struct redis_node *node, struct redis_call *call)
     redis_call_retry(call, node->trouble.text);
 }
 
+static bool has_inserted(const struct redis_call *call, const redisReply *reply)
+{
+    return redis_call_writes(call) && call->op->verb == STORE_INSERT &&
+           reply->type == REDIS_REPLY_NIL;
+}
+
 /* `position` is the call's within its command, from 1. */
 static void settle(struct redis_node *node, struct redis_call *call, const redisReply *reply,
                    int64_t position)
@@ -137,14 +143,12 @@ static void settle(struct redis_node *node, struct redis_call *call, const redis
         on_error(node, call, reply);
     else if (call->op->verb == STORE_SCAN)
         redis_scan_on_page(node, call, reply);
-    else if (redis_call_touches(call))
+    else if (redis_call_touches(call) || has_inserted(call, reply))
         on_applied(node, call);
     else if (!redis_call_writes(call))
         on_current(node, call, redis_item(reply, 0), redis_lifetime(redis_item(reply, 1)));
     else if (call->op->verb != STORE_INSERT)
         on_swap_reply(node, call, reply, position);
-    else if (reply->type == REDIS_REPLY_NIL)
-        on_applied(node, call);
     else
         on_current(node, call, reply, STORE_LIFETIME_UNTOLD);
 }
