@@ -5,7 +5,7 @@ VERSION := 0.1.0
 # SANITIZE=address,undefined or SANITIZE=thread builds into a folder of its own.
 comma := ,
 BUILD ?= build$(if $(SANITIZE),/$(subst $(comma),-,$(SANITIZE)))
-CFLAGS ?= $(if $(SANITIZE),-O1 -g,-O2 -g -flto=auto -fstack-protector-strong -D_FORTIFY_SOURCE=2)
+CFLAGS ?= $(if $(SANITIZE),-O1 -g,-O2 -g -flto=auto -fno-plt -fstack-protector-strong -D_FORTIFY_SOURCE=2)
 SANITIZER_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all \
 	-fno-omit-frame-pointer)
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla

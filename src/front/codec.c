@@ -109,20 +109,20 @@ static void add_line(struct evkeyvalq *lines, const char *name, const char *valu
 static void add_lines(struct evkeyvalq *lines, const struct response *response,
                       const struct reply_framing *framing, struct arena *arena)
 {
-    bool dated = false;
-    for (size_t i = 0; i < response->headers.count; i++) {
-        const struct header *line = &response->headers.lines[i];
-        if (!header_is_forwarded(line))
-            continue;
-        dated |= line->kind == HEADER_DATE;
-        add_line(lines, arena_copy(arena, line->name).data, arena_copy(arena, line->value).data);
-    }
-    if (!dated)
-        add_line(lines, "Date", current_date());
-
+    /* These two come first because evhttp searches for them, several times. */
     char digits[TEXT_NUMBER_SIZE];
     if (framing->length != LENGTH_UNKNOWN)
         add_line(lines, "Content-Length", text_number((uint64_t)framing->length, digits).data);
+    const struct header *date = headers_find(&response->headers, HEADER_DATE);
+    if (!date || !header_is_forwarded(date))
+        add_line(lines, "Date", current_date());
+
+    for (size_t i = 0; i < response->headers.count; i++) {
+        const struct header *line = &response->headers.lines[i];
+        if (header_is_forwarded(line))
+            add_line(lines, arena_copy(arena, line->name).data,
+                     arena_copy(arena, line->value).data);
+    }
     if (framing->connection)
         add_line(lines, "Connection", framing->connection);
 }

@@ -51,7 +51,7 @@ START_TEST(evhttp_gives_up_the_socket_and_never_ends_a_connection_itself)
     ck_assert_str_eq(peer.address, "127.0.0.1");
 
     assert_round_trip(&codec, (struct reply_framing){5, false, "close"},
-                      "HTTP/1.1 200 OK\r\nDate: today\r\nContent-Length: 5\r\n"
+                      "HTTP/1.1 200 OK\r\nContent-Length: 5\r\nDate: today\r\n"
                       "Connection: close\r\n\r\n");
     assert_round_trip(&codec, (struct reply_framing){LENGTH_UNKNOWN, true, NULL},
                       "HTTP/1.0 200 OK\r\nDate: today\r\n\r\n");
