@@ -21,56 +21,56 @@ struct admin {
     struct door monitoring, commands;
 };
 
-static void serve_health(struct call *call)
+static void serve_health(struct admin_call *call)
 {
-    call_say(call, 200, "ok");
+    admin_call_say(call, 200, "ok");
 }
 
 /* A store that fails does so for every instance, and unguarded requests still work: taking them all
  * out of the load balancer would only make it worse. */
-static void serve_readiness(struct call *call)
+static void serve_readiness(struct admin_call *call)
 {
     if (call->daemon->draining)
-        call_say(call, 503, "draining");
+        admin_call_say(call, 503, "draining");
     else
-        call_say(call, 200, "ok");
+        admin_call_say(call, 200, "ok");
 }
 
-static void on_store_probed(struct call *call, const struct store_reply *reply)
+static void on_store_probed(struct admin_call *call, const struct store_reply *reply)
 {
     if (reply->result == STORE_FAILED)
-        call_say(call, 503, "the store is unavailable: %s", reply->failure);
+        admin_call_say(call, 503, "the store is unavailable: %s", reply->failure);
     else
-        call_say(call, 200, "ok");
+        admin_call_say(call, 200, "ok");
 }
 
-static void serve_store_health(struct call *call)
+static void serve_store_health(struct admin_call *call)
 {
     call->op = (struct store_op){.verb = STORE_GET};
     random_fill(call->op.id.bytes, STORE_ID_SIZE); /* in time, this asks every shard */
-    call_store(call, on_store_probed);
+    admin_call_store(call, on_store_probed);
 }
 
-static void serve_metrics(struct call *call)
+static void serve_metrics(struct admin_call *call)
 {
     struct admin *admin = CONTAINER_OF(call->daemon, struct admin, daemon);
     exposition_write(&call->reply, call->daemon,
                      admin->monitoring.group.connections + admin->commands.group.connections);
-    call_finish(call, "text/plain; version=0.0.4; charset=utf-8");
+    admin_call_finish(call, "text/plain; version=0.0.4; charset=utf-8");
 }
 
-static void serve_reload(struct call *call)
+static void serve_reload(struct admin_call *call)
 {
     struct error error;
     if (call->daemon->reload(call->daemon->owner, &error))
-        call_say(call, 200, "reloaded");
+        admin_call_say(call, 200, "reloaded");
     else
-        call_say(call, 409, "reload failed, so nothing changed: %s", error.text);
+        admin_call_say(call, 409, "reload failed, so nothing changed: %s", error.text);
 }
 
 static const struct resource {
     const char *path;
-    void (*handle)(struct call *call);
+    void (*handle)(struct admin_call *call);
     bool is_command;
 } resources[] = {
     {"/healthz", serve_health, false},     {"/healthz/store", serve_store_health, false},
@@ -126,7 +126,7 @@ static void on_request(void *owner, struct client *client, const struct request 
     else if (request->length > largest_body(door->daemon->config))
         refuse(client, 413, NULL, "the body is over every route's max_stored_response\n");
     else
-        call_start(door->daemon, client, request, resource->handle);
+        admin_call_start(door->daemon, client, request, resource->handle);
 }
 
 static void open_door(struct door *door, struct loop *loop, struct daemon_state *daemon)

@@ -3,9 +3,9 @@
 #include "base/text.h"
 #include "http/path.h"
 
-static bool read_headers(struct call *call, struct headers *headers, struct error *error)
+static bool read_headers(struct admin_call *call, struct headers *headers, struct error *error)
 {
-    struct slices lines = call_options(call, "header");
+    struct slices lines = admin_call_options(call, "header");
     for (size_t i = 0; i < lines.count; i++) {
         struct slice value = lines.items[i];
         struct slice name = slice_cut(&value, ':');
@@ -20,14 +20,14 @@ static bool read_headers(struct call *call, struct headers *headers, struct erro
            error_set(error, "Connection names too many headers");
 }
 
-static bool read_request(struct call *call, struct request *request, struct error *error)
+static bool read_request(struct admin_call *call, struct request *request, struct error *error)
 {
-    struct slice method = call_option(call, "method");
+    struct slice method = admin_call_option(call, "method");
     request->method = method.data ? method : SLICE("POST");
     if (!http_is_token(request->method))
         return error_set(error, "--method takes an HTTP method, such as POST");
 
-    request->query = request->target = call_option(call, "path");
+    request->query = request->target = admin_call_option(call, "path");
     request->path = slice_cut(&request->query, '?');
     if (!slice_starts_with(request->path, SLICE("/")))
         return error_set(error, "--path must start with a slash");
@@ -40,7 +40,7 @@ static bool read_request(struct call *call, struct request *request, struct erro
     return true;
 }
 
-static bool id_for_key(struct call *call, struct slices key_parts, struct store_id *id,
+static bool id_for_key(struct admin_call *call, struct slices key_parts, struct store_id *id,
                        struct error *error)
 {
     struct request request = {0};
@@ -54,23 +54,23 @@ static bool id_for_key(struct call *call, struct slices key_parts, struct store_
     return identity_id_for_key(&route->identity, &input, key_parts, id, error);
 }
 
-bool arguments_id(struct call *call, struct store_id *id, struct error *error)
+bool arguments_id(struct admin_call *call, struct store_id *id, struct error *error)
 {
-    struct slices key_parts = call_options(call, "key");
+    struct slices key_parts = admin_call_options(call, "key");
     if (key_parts.count)
         return id_for_key(call, key_parts, id, error);
-    return text_unhex(slice_trim(call_option(call, "id")), id->bytes, STORE_ID_SIZE) ||
+    return text_unhex(slice_trim(admin_call_option(call, "id")), id->bytes, STORE_ID_SIZE) ||
            error_set(error,
                      "an id is %d hexadecimal digits, as in the log and in `keys list`; to find "
                      "the id of a client's key, use `keys show --key KEY --path PATH`",
                      2 * STORE_ID_SIZE);
 }
 
-bool arguments_answer(struct call *call, struct response *answer, struct error *error)
+bool arguments_answer(struct admin_call *call, struct response *answer, struct error *error)
 {
     int64_t status = 0;
     *answer = (struct response){0};
-    if (slice_to_number(call_option(call, "status"), &status) && status < STATUS_LIMIT)
+    if (slice_to_number(admin_call_option(call, "status"), &status) && status < STATUS_LIMIT)
         answer->status = (int)status;
     return read_headers(call, &answer->headers, error);
 }

@@ -4,7 +4,7 @@
 #include "admin/call.h"
 
 /* The record that `id` names, or else `key` with `path`, `method`, `header` and the body. */
-bool arguments_id(struct call *call, struct store_id *id, struct error *error);
+bool arguments_id(struct admin_call *call, struct store_id *id, struct error *error);
 
 /* `status` and `header`. A status that is no number becomes 0. */
-bool arguments_answer(struct call *call, struct response *answer, struct error *error);
+bool arguments_answer(struct admin_call *call, struct response *answer, struct error *error);

@@ -3,7 +3,7 @@
 #include <event2/http.h>
 #include <stdio.h>
 
-static void call_free(struct call *call)
+static void call_free(struct admin_call *call)
 {
     buffer_free(&call->body);
     buffer_free(&call->reply);
@@ -14,13 +14,13 @@ static void call_free(struct call *call)
 
 static void on_body(void *owner, struct slice piece)
 {
-    struct call *call = owner;
+    struct admin_call *call = owner;
     buffer_add(&call->body, piece);
 }
 
 static void on_body_end(void *owner)
 {
-    struct call *call = owner;
+    struct admin_call *call = owner;
     call->received = true;
     call->handle(call);
 }
@@ -28,18 +28,18 @@ static void on_body_end(void *owner)
 static void on_gone(void *owner, const struct problem *refusal, const char *why)
 {
     (void)refusal, (void)why;
-    struct call *call = owner;
+    struct admin_call *call = owner;
     call->client = NULL;
     if (!call->received)
         call_free(call);
 }
 
-void call_start(struct daemon_state *daemon, struct client *client, const struct request *request,
-                void (*handle)(struct call *call))
+void admin_call_start(struct daemon_state *daemon, struct client *client,
+                      const struct request *request, void (*handle)(struct admin_call *call))
 {
     static const struct client_events events = {
         .on_body = on_body, .on_body_end = on_body_end, .on_gone = on_gone};
-    struct call *call = memory_zeroed(sizeof *call);
+    struct admin_call *call = memory_zeroed(sizeof *call);
     call->daemon = daemon;
     call->client = client;
     call->handle = handle;
@@ -56,7 +56,7 @@ static struct slice decode(struct slice encoded, struct arena *arena)
     return decoded;
 }
 
-struct slices call_options(struct call *call, const char *name)
+struct slices admin_call_options(struct admin_call *call, const char *name)
 {
     size_t pairs = 0;
     for (struct slice rest = call->query; rest.size; slice_cut(&rest, '&'))
@@ -71,20 +71,20 @@ struct slices call_options(struct call *call, const char *name)
     return values;
 }
 
-struct slice call_option(struct call *call, const char *name)
+struct slice admin_call_option(struct admin_call *call, const char *name)
 {
-    struct slices values = call_options(call, name);
+    struct slices values = admin_call_options(call, name);
     return values.count ? values.items[0] : (struct slice){0};
 }
 
 static void on_store_done(struct store_op *op, const struct store_reply *reply)
 {
-    struct call *call = CONTAINER_OF(op, struct call, op);
+    struct admin_call *call = CONTAINER_OF(op, struct admin_call, op);
     call->on_stored(call, reply);
 }
 
-void call_store(struct call *call,
-                void (*on_stored)(struct call *call, const struct store_reply *reply))
+void admin_call_store(struct admin_call *call,
+                      void (*on_stored)(struct admin_call *call, const struct store_reply *reply))
 {
     if (!call->client) {
         call_free(call);
@@ -95,7 +95,7 @@ void call_store(struct call *call,
     store_submit(call->daemon->session, &call->op);
 }
 
-static void end(struct call *call, int status, const char *content_type)
+static void end(struct admin_call *call, int status, const char *content_type)
 {
     struct response response = {.status = status, .headers = call->reply_headers};
     headers_add(&response.headers, &call->arena, SLICE("Content-Type"), slice_of(content_type));
@@ -104,12 +104,12 @@ static void end(struct call *call, int status, const char *content_type)
     call_free(call);
 }
 
-void call_finish(struct call *call, const char *content_type)
+void admin_call_finish(struct admin_call *call, const char *content_type)
 {
     end(call, 200, content_type);
 }
 
-void call_say(struct call *call, int status, const char *format, ...)
+void admin_call_say(struct admin_call *call, int status, const char *format, ...)
 {
     char line[1024];
     va_list arguments;

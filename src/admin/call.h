@@ -13,7 +13,7 @@ struct daemon_state {
     void *owner;
 };
 
-struct call {
+struct admin_call {
     struct daemon_state *daemon;
     struct arena arena;
     struct buffer body;
@@ -26,29 +26,29 @@ struct call {
     /* The call's own. */
     struct client *client; /* NULL once it has gone */
     struct slice query;
-    void (*handle)(struct call *call);
-    void (*on_stored)(struct call *call, const struct store_reply *reply);
+    void (*handle)(struct admin_call *call);
+    void (*on_stored)(struct admin_call *call, const struct store_reply *reply);
     bool received;
 };
 
 /* Reads the body, then calls `handle`, which must see to it that the call ends. */
-void call_start(struct daemon_state *daemon, struct client *client, const struct request *request,
-                void (*handle)(struct call *call));
+void admin_call_start(struct daemon_state *daemon, struct client *client,
+                      const struct request *request, void (*handle)(struct admin_call *call));
 
 /* The decoded values of a query parameter. They last as long as the call. */
-struct slices call_options(struct call *call, const char *name);
+struct slices admin_call_options(struct admin_call *call, const char *name);
 
 /* The first of them. Its `data` is NULL if there is none. */
-struct slice call_option(struct call *call, const char *name);
+struct slice admin_call_option(struct admin_call *call, const char *name);
 
 /* Submits call->op, and keeps the call until `on_stored`. If the client has left already, as all
  * have when the session ends, this ends the call instead. */
-void call_store(struct call *call,
-                void (*on_stored)(struct call *call, const struct store_reply *reply));
+void admin_call_store(struct admin_call *call,
+                      void (*on_stored)(struct admin_call *call, const struct store_reply *reply));
 
 /* Ends the call with 200 and what is in call->reply. */
-void call_finish(struct call *call, const char *content_type);
+void admin_call_finish(struct admin_call *call, const char *content_type);
 
 /* Ends the call, with one more line of plain text in its reply. */
-__attribute__((format(printf, 3, 4))) void call_say(struct call *call, int status,
-                                                    const char *format, ...);
+__attribute__((format(printf, 3, 4))) void admin_call_say(struct admin_call *call, int status,
+                                                          const char *format, ...);

@@ -8,34 +8,35 @@
 
 #include <stdio.h>
 
-static bool has_option(struct call *call, const char *name)
+static bool has_option(struct admin_call *call, const char *name)
 {
-    return call_option(call, name).data != NULL;
+    return admin_call_option(call, name).data != NULL;
 }
 
-static void finish_listing(struct call *call)
+static void finish_listing(struct admin_call *call)
 {
-    call_finish(call, has_option(call, "json") ? "application/x-ndjson" : "text/plain");
+    admin_call_finish(call, has_option(call, "json") ? "application/x-ndjson" : "text/plain");
 }
 
-static void say_store_failed(struct call *call, const struct store_reply *reply)
+static void say_store_failed(struct admin_call *call, const struct store_reply *reply)
 {
-    call_say(call, 503, "the store is unavailable, and nothing was changed: %s", reply->failure);
+    admin_call_say(call, 503, "the store is unavailable, and nothing was changed: %s",
+                   reply->failure);
 }
 
-static void add_reply_header(struct call *call, struct slice name, struct slice value)
+static void add_reply_header(struct admin_call *call, struct slice name, struct slice value)
 {
     headers_add(&call->reply_headers, &call->arena, name, arena_copy(&call->arena, value));
 }
 
-static void on_page(struct call *call, const struct store_reply *reply)
+static void on_page(struct admin_call *call, const struct store_reply *reply)
 {
     if (reply->result != STORE_APPLIED) {
         say_store_failed(call, reply);
         return;
     }
     bool json = has_option(call, "json");
-    struct slice state = call_option(call, "state");
+    struct slice state = admin_call_option(call, "state");
     if (!json && !call->op.cursor->text[0])
         view_write_heading(&call->reply);
     for (size_t i = 0; i < reply->page_size; i++) {
@@ -54,40 +55,40 @@ static void on_page(struct call *call, const struct store_reply *reply)
     finish_listing(call);
 }
 
-void keys_list(struct call *call)
+void keys_list(struct admin_call *call)
 {
-    struct slice state = call_option(call, "state");
+    struct slice state = admin_call_option(call, "state");
     if (state.data && !view_is_state(state)) {
-        call_say(call, 400, "--state takes running, done, unknown or unreadable");
+        admin_call_say(call, 400, "--state takes running, done, unknown or unreadable");
         return;
     }
     struct store_cursor *cursor = arena_zeroed(&call->arena, sizeof *cursor);
-    struct slice cursor_text = call_option(call, "cursor");
+    struct slice cursor_text = admin_call_option(call, "cursor");
     snprintf(cursor->text, sizeof cursor->text, "%.*s", SLICE_ARGS(cursor_text));
     call->op = (struct store_op){.verb = STORE_SCAN, .cursor = cursor};
-    call_store(call, on_page);
+    admin_call_store(call, on_page);
 }
 
-static const char *id_text(struct call *call)
+static const char *id_text(struct admin_call *call)
 {
     char *hex = arena_zeroed(&call->arena, 2 * STORE_ID_SIZE + 1);
     return text_hex(call->op.id.bytes, STORE_ID_SIZE, hex).data;
 }
 
-static void read_record(struct call *call, bool to_settle,
-                        void (*on_read)(struct call *call, const struct store_reply *reply))
+static void read_record(struct admin_call *call, bool to_settle,
+                        void (*on_read)(struct admin_call *call, const struct store_reply *reply))
 {
     struct error error;
     /* On a server that has been replaced, a live lease looks lapsed. */
     call->op = (struct store_op){.verb = STORE_GET, .must_be_fresh = to_settle};
     if (arguments_id(call, &call->op.id, &error))
-        call_store(call, on_read);
+        admin_call_store(call, on_read);
     else
-        call_say(call, 400, "%s", error.text);
+        admin_call_say(call, 400, "%s", error.text);
 }
 
 /* Ends the call unless there is a record to view. */
-static bool take_record(struct call *call, const struct store_reply *reply, struct view *view)
+static bool take_record(struct admin_call *call, const struct store_reply *reply, struct view *view)
 {
     if (reply->result == STORE_FOUND) {
         struct store_entry entry = reply->current;
@@ -96,17 +97,18 @@ static bool take_record(struct call *call, const struct store_reply *reply, stru
         return true;
     }
     if (reply->result == STORE_ABSENT)
-        call_say(call, 404, "no record has the id %s: it expired, was released or never existed%s",
-                 id_text(call),
-                 has_option(call, "key") ? "; the id also depends on the route's `scope`, so check "
-                                           "--method, --path and --header"
-                                         : "");
+        admin_call_say(
+            call, 404, "no record has the id %s: it expired, was released or never existed%s",
+            id_text(call),
+            has_option(call, "key") ? "; the id also depends on the route's `scope`, so check "
+                                      "--method, --path and --header"
+                                    : "");
     else
         say_store_failed(call, reply);
     return false;
 }
 
-static void on_read_to_show(struct call *call, const struct store_reply *reply)
+static void on_read_to_show(struct admin_call *call, const struct store_reply *reply)
 {
     struct view view;
     if (!take_record(call, reply, &view))
@@ -115,20 +117,20 @@ static void on_read_to_show(struct call *call, const struct store_reply *reply)
     finish_listing(call);
 }
 
-void keys_show(struct call *call)
+void keys_show(struct admin_call *call)
 {
     read_record(call, false, on_read_to_show);
 }
 
-static void on_written(struct call *call, const struct store_reply *reply)
+static void on_written(struct admin_call *call, const struct store_reply *reply)
 {
     bool released = call->op.verb == STORE_DELETE;
     const char *done = released ? "released" : "resolved", *id = id_text(call);
     if (reply->result == STORE_APPLIED) {
         log_warn("an operator %s the key %s%s", done, id,
                  has_option(call, "force") ? " with --force" : "");
-        call_say(call, 200, "%s %s: %s", done, id,
-                 released ? "the next retry will run" : "retries now get this answer");
+        admin_call_say(call, 200, "%s %s: %s", done, id,
+                       released ? "the next retry will run" : "retries now get this answer");
         return;
     }
     call->reply.size = 0; /* its notes are about an answer that was not stored */
@@ -136,30 +138,31 @@ static void on_written(struct call *call, const struct store_reply *reply)
         say_store_failed(call, reply);
     } else if (reply->result == STORE_UNKNOWN) {
         log_warn("an operator may have %s the key %s", done, id);
-        call_say(call, 503, "the store did not confirm the change (%s); check with `keys show %s`",
-                 reply->failure, id);
+        admin_call_say(call, 503,
+                       "the store did not confirm the change (%s); check with `keys show %s`",
+                       reply->failure, id);
     } else {
-        call_say(call, 409, "the record changed meanwhile and was left alone; see `keys show %s`",
-                 id);
+        admin_call_say(call, 409,
+                       "the record changed meanwhile and was left alone; see `keys show %s`", id);
     }
 }
 
 /* Ends the call unless the record may be settled. Then call->op expects it to be unchanged. */
-static bool begin_settling(struct call *call, const struct store_reply *reply,
+static bool begin_settling(struct admin_call *call, const struct store_reply *reply,
                            enum settlement settlement, struct view *view)
 {
     if (!take_record(call, reply, view))
         return false;
     if (!view->readable) {
-        call_say(call, 409,
-                 "the record is unreadable, and was left alone: another version of "
-                 "idemproxy or another program wrote it");
+        admin_call_say(call, 409,
+                       "the record is unreadable, and was left alone: another version of "
+                       "idemproxy or another program wrote it");
         return false;
     }
     struct error error;
     if (!has_option(call, "force") &&
         !settle_is_safe(settlement, &view->record, view->entry.remaining_ms, &error)) {
-        call_say(call, 409, "%s; add --force to go ahead all the same", error.text);
+        admin_call_say(call, 409, "%s; add --force to go ahead all the same", error.text);
         return false;
     }
     call->op = (struct store_op){
@@ -169,14 +172,14 @@ static bool begin_settling(struct call *call, const struct store_reply *reply,
     return true;
 }
 
-static void on_read_to_release(struct call *call, const struct store_reply *reply)
+static void on_read_to_release(struct admin_call *call, const struct store_reply *reply)
 {
     struct view view;
     if (begin_settling(call, reply, SETTLEMENT_RELEASE, &view))
-        call_store(call, on_written);
+        admin_call_store(call, on_written);
 }
 
-void keys_release(struct call *call)
+void keys_release(struct admin_call *call)
 {
     read_record(call, true, on_read_to_release);
 }
@@ -190,7 +193,7 @@ static const struct route *longer_lived(const struct route *a, const struct rout
 
 /* A record has no host, and only the start of a long path. Of the routes that it may have taken,
  * the one with the longest ttl is safe: a record that expired early would let a retry run. */
-static const struct route *route_of(struct call *call, const struct record *record)
+static const struct route *route_of(struct admin_call *call, const struct record *record)
 {
     const struct config *config = call->daemon->config;
     struct slice path = path_normalize(record->path, &call->arena);
@@ -205,7 +208,7 @@ static const struct route *route_of(struct call *call, const struct record *reco
     return best;
 }
 
-static void note_omissions(struct call *call, const struct policy *policy,
+static void note_omissions(struct admin_call *call, const struct policy *policy,
                            const struct headers *headers)
 {
     for (size_t i = 0; i < headers->count; i++)
@@ -217,7 +220,7 @@ static void note_omissions(struct call *call, const struct policy *policy,
                                        "again with --force and --header\n"));
 }
 
-static void on_read_to_resolve(struct call *call, const struct store_reply *reply)
+static void on_read_to_resolve(struct admin_call *call, const struct store_reply *reply)
 {
     struct view view;
     if (!begin_settling(call, reply, SETTLEMENT_KEEP, &view))
@@ -228,17 +231,17 @@ static void on_read_to_resolve(struct call *call, const struct store_reply *repl
     struct error error;
     if (!arguments_answer(call, &answer, &error) ||
         !settle_check_answer(policy, &answer, body, &error)) {
-        call_say(call, 400, "%s", error.text);
+        admin_call_say(call, 400, "%s", error.text);
         return;
     }
     note_omissions(call, policy, &answer.headers);
     settle_encode(policy, &view.record, &answer, body, &call->op_value);
     call->op.value = buffer_slice(&call->op_value);
     call->op.ttl_ms = policy->ttl_ms;
-    call_store(call, on_written);
+    admin_call_store(call, on_written);
 }
 
-void keys_resolve(struct call *call)
+void keys_resolve(struct admin_call *call)
 {
     read_record(call, true, on_read_to_resolve);
 }

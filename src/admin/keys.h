@@ -5,8 +5,8 @@
 #include "admin/call.h"
 
 /* One page. The reply's Cursor header asks for the next, and Scanned counts the records read. */
-void keys_list(struct call *call);
+void keys_list(struct admin_call *call);
 
-void keys_show(struct call *call);
-void keys_release(struct call *call);
-void keys_resolve(struct call *call);
+void keys_show(struct admin_call *call);
+void keys_release(struct admin_call *call);
+void keys_resolve(struct admin_call *call);
