@@ -62,10 +62,10 @@ void record_add_header_line(struct buffer *header_lines, const struct header *he
 /* Takes the next line off `header_lines`. */
 bool record_next_header_line(struct slice *header_lines, struct slice *name, struct slice *value);
 
-/* How long ago a running record's lease lapsed; negative while it holds. */
+/* How long ago a running record's lease lapsed; negative while it holds, or if nobody can tell. */
 static inline int64_t record_lapsed_ms(const struct record *record, int64_t remaining_ms)
 {
-    return record->blocked_ms - remaining_ms;
+    return remaining_ms == STORE_LIFETIME_UNTOLD ? -1 : record->blocked_ms - remaining_ms;
 }
 
 /* The state as clients and operators meet it: running with a lapsed lease is unknown. */

@@ -91,6 +91,10 @@ START_TEST(a_lease_lapses_by_the_remaining_lifetime)
     ck_assert_int_eq(verdict_on(&same, running, STORE_LIFETIME_UNTOLD), VERDICT_NEEDS_LIFETIME);
     ck_assert_int_eq(verdict_on(&same, running, 1001), VERDICT_IN_PROGRESS);
     ck_assert_int_eq(verdict_on(&same, running, 1000), VERDICT_OUTCOME_UNKNOWN);
+
+    struct record record;
+    ck_assert(record_decode(&record, running));
+    ck_assert_int_eq(record_effective_state(&record, STORE_LIFETIME_UNTOLD), RECORD_RUNNING);
 }
 END_TEST
 
