@@ -22,7 +22,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
 from harness import BINARY, Daemon, Postgres, Redis, Upstream  # noqa: E402
 
 RECORDS = int(sys.argv[1]) if len(sys.argv) > 1 else 1_000_000
-ROUNDS = 3
+ROUNDS = int(os.environ.get("ROUNDS") or 3)
 LONGEST_TURN = 120
 keys = itertools.count()
 

@@ -42,10 +42,10 @@ def median(samples: list[Sample], figure: str) -> float:
     return statistics.median(getattr(sample, figure) for sample in samples)
 
 
-def alternate(*runs: Callable[[], Figure]) -> list[list[Figure]]:
+def alternate(*runs: Callable[[], Figure], rounds: int = ROUNDS) -> list[list[Figure]]:
     """The figures of each run over all rounds. They take turns at going first."""
     figures: list[list[Figure]] = [[] for _ in runs]
-    for number in range(ROUNDS):
+    for number in range(rounds):
         for run, found in list(zip(runs, figures))[::-1 if number % 2 else 1]:
             found.append(run())
     return figures

@@ -11,7 +11,7 @@ import stores
 from load import Load, Sample, alternate, median, output_of
 from proxies import baseline, idemproxy
 from report import Line, check
-from stand import PROGRAMS, SECONDS, InvalidRun, Stand, expect
+from stand import PROGRAMS, ROUNDS, SECONDS, InvalidRun, Stand, expect
 from traffic import Traffic
 
 MANY_RECORDS = int(os.environ.get("BENCH_RECORDS") or 10_000_000)
@@ -134,7 +134,9 @@ def sqlite_growth(stand: Stand) -> Iterator[Line]:
 def latency(stand: Stand) -> Iterator[Line]:
     our_load, their_load = _against_baseline(stand, Traffic())
     rate = median(*alternate(their_load.run), "rate") / 2
-    sides = alternate(lambda: our_load.run_at(rate), lambda: their_load.run_at(rate))
+    # One stall decides a run's 99th percentile, so it varies fourfold between runs.
+    sides = alternate(lambda: our_load.run_at(rate), lambda: their_load.run_at(rate),
+                      rounds=3 * ROUNDS)
     (our_p50, our_p99), (their_p50, their_p99) = (
         [statistics.median(sample.report[name] for sample in side) * 1000
          for name in ("p50", "p99")] for side in sides)
