@@ -100,9 +100,15 @@ class Replicated(Scenario):
         primary.start()
 
     def planned_failover(self) -> None:
+        """It may take several asks: a Sentinel can accept and then find no fit replica, and a
+        cluster's replica gives up after five seconds without the votes."""
         _, replica = self.rng.choice(self.pairs)
-        self.ask_for_failover(replica)
-        self.wait_for_promotion(replica)
+
+        def ask() -> None:
+            self.ask_for_failover(replica)
+            with contextlib.suppress(AssertionError):
+                wait_until(lambda: is_primary(replica), timeout=6)
+        wait_for(lambda: is_primary(replica) or ask(), "a planned failover")
 
     def replica_restart(self) -> None:
         _, replica = self.rng.choice(self.pairs)
@@ -158,7 +164,7 @@ class Sentinels(Replicated):
                    for sentinel in self.fleet.sentinels)
 
     def ask_for_failover(self, replica: Redis) -> None:
-        self.fleet.begin_failover(self.rng.choice(self.fleet.sentinels))
+        self.rng.choice(self.fleet.sentinels).call("SENTINEL", "FAILOVER", self.fleet.NAME)
 
 
 class Shards(Replicated):
@@ -182,12 +188,7 @@ class Shards(Replicated):
         return len(views) == 1 and None not in views
 
     def ask_for_failover(self, replica: Redis) -> None:
-        """A replica gives up after five seconds without the votes, so it may take several asks."""
-        def ask() -> None:
-            with contextlib.suppress(AssertionError):
-                replica.call("CLUSTER", "FAILOVER")
-                wait_until(lambda: is_primary(replica), timeout=6)
-        wait_for(lambda: is_primary(replica) or ask(), "a planned failover")
+        replica.call("CLUSTER", "FAILOVER")
 
     def reshard(self) -> None:
         """Many slots are on the move at once, so that many requests meet one."""
