@@ -48,12 +48,21 @@ static void on_signal(evutil_socket_t number, short what, void *argument)
     }
 }
 
+static void exit_at_once(int number)
+{
+    (void)number;
+    _exit(EXIT_FAILURE);
+}
+
 static void catch_signals(struct daemon *daemon)
 {
     static const int numbers[DAEMON_SIGNALS] = {SIGHUP, SIGINT, SIGTERM};
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN); /* a file size limit is then a full store, not a crash */
-    signal(SIGHUP, SIG_IGN);  /* what libevent puts back while we exit */
+    /* What libevent puts back while we exit. */
+    signal(SIGHUP, SIG_IGN);
+    signal(SIGINT, exit_at_once);
+    signal(SIGTERM, exit_at_once);
     for (size_t i = 0; i < DAEMON_SIGNALS; i++) {
         daemon->signals[i] =
             memory_check(evsignal_new(daemon->loop->base, numbers[i], on_signal, daemon));
