@@ -49,6 +49,21 @@ static SSL_CTX *new_context(const SSL_METHOD *method)
     return context;
 }
 
+/* OpenSSL decodes an authority's extensions at its first use, behind atomics that ThreadSanitizer
+ * cannot see. Done here, no two workers meet there. */
+static bool load_authorities(SSL_CTX *context, const char *file)
+{
+    if (!SSL_CTX_load_verify_file(context, file))
+        return false;
+    STACK_OF(X509_OBJECT) *objects = X509_STORE_get0_objects(SSL_CTX_get_cert_store(context));
+    for (int i = 0; i < sk_X509_OBJECT_num(objects); i++) {
+        X509 *authority = X509_OBJECT_get0_X509(sk_X509_OBJECT_value(objects, i));
+        if (authority)
+            X509_check_purpose(authority, -1, 0);
+    }
+    return true;
+}
+
 SSL_CTX *tls_server_context(const char *cert_file, const char *key_file, const char *client_ca_file,
                             struct error *error)
 {
@@ -64,7 +79,7 @@ SSL_CTX *tls_server_context(const char *cert_file, const char *key_file, const c
         !SSL_CTX_check_private_key(context))
         return fail(context, "certificate's private key", key_file, error);
     if (client_ca_file) {
-        if (!SSL_CTX_load_verify_file(context, client_ca_file))
+        if (!load_authorities(context, client_ca_file))
             return fail(context, "authorities", client_ca_file, error);
         SSL_CTX_set_client_CA_list(context, SSL_load_client_CA_file(client_ca_file));
         SSL_CTX_set_verify(context, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, NULL);
@@ -76,8 +91,7 @@ SSL_CTX *tls_client_context(const char *ca_file, struct error *error)
 {
     SSL_CTX *context = new_context(TLS_client_method());
     SSL_CTX_set_verify(context, SSL_VERIFY_PEER, NULL);
-    if (ca_file ? !SSL_CTX_load_verify_file(context, ca_file)
-                : !SSL_CTX_set_default_verify_paths(context))
+    if (ca_file ? !load_authorities(context, ca_file) : !SSL_CTX_set_default_verify_paths(context))
         return fail(context, "authorities", ca_file ? ca_file : "the system", error);
     return context;
 }

@@ -100,6 +100,7 @@ def test_a_successor_that_cannot_start_leaves_the_admin_socket(start_daemon, new
         assert new_daemon(old.config, env=old.env).start(wait=False).wait() == 1
         assert [record["state"] for record in list_keys(old)] == ["running"]
         barrier.release()
+    assert old.wait() == 0
 
 
 def test_an_upload_under_way_may_finish(start_daemon, upstream):
