@@ -2,6 +2,8 @@
 
 #include "base/text.h"
 #include "http/path.h"
+#include "identity/selector.h"
+#include "identity/user.h"
 
 static bool read_headers(struct admin_call *call, struct headers *headers, struct error *error)
 {
@@ -51,6 +53,13 @@ static bool id_for_key(struct admin_call *call, struct slices key_parts, struct 
                                    .body = buffer_slice(&call->body)};
     const struct route *route =
         config_route(call->daemon->config, request_host_name(&request), input.normal_path);
+    struct slices user_parts = admin_call_options(call, "user");
+    struct sha256 user = user_from_parts(user_parts);
+    input.user = &user;
+    if (selectors_have(&route->identity.scope, SELECTOR_USER) &&
+        user_parts.count != route->identity.auth_user.count)
+        return error_set(error, "the route's scope has user, so give --user for each value of %s",
+                         route->identity.auth_user.text);
     return identity_id_for_key(&route->identity, &input, key_parts, id, error);
 }
 

@@ -8,7 +8,7 @@ static const struct form {
 } forms[] = {
     {"reload", NULL, false, "socket"},
     {"keys", "list", false, "socket, json, state"},
-    {"keys", "show", true, "socket, json, key, path, method, header, body-file"},
+    {"keys", "show", true, "socket, json, key, path, method, header, user, body-file"},
     {"keys", "release", true, "socket, force"},
     {"keys", "resolve", true, "socket, force, status, header, body-file"},
 };
@@ -24,7 +24,8 @@ bool command_add_word(struct admin_command *command, const char *word, struct er
 bool command_add_option(struct admin_command *command, const char *name, const char *value,
                         struct error *error)
 {
-    bool may_repeat = strcmp(name, "header") == 0 || strcmp(name, "key") == 0;
+    bool may_repeat =
+        strcmp(name, "header") == 0 || strcmp(name, "key") == 0 || strcmp(name, "user") == 0;
     if (!may_repeat && command_option(command, name))
         return error_set(error, "--%s is given twice", name);
     if (command->option_count == COMMAND_MAX_OPTIONS)

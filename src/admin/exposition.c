@@ -10,6 +10,17 @@ struct family {
     const char *name, *type, *help;
 };
 
+/* A family with a label is several neighbouring metrics, of which the first names it. */
+static const char *const labels[METRIC_COUNT] = {
+    [METRIC_AUTH_CACHED] = "{result=\"cached\"}",
+    [METRIC_AUTH_ACCEPTED] = "{result=\"accepted\"}",
+    [METRIC_AUTH_REFUSED] = "{result=\"refused\"}",
+    [METRIC_AUTH_UNAVAILABLE] = "{result=\"unavailable\"}",
+    [METRIC_SETTLE_KEEP] = "{verdict=\"keep\"}",
+    [METRIC_SETTLE_RELEASE] = "{verdict=\"release\"}",
+    [METRIC_SETTLE_NONE] = "{verdict=\"none\"}",
+};
+
 static const struct family counted[METRIC_COUNT] = {
     [METRIC_CLIENT_CONNECTIONS] = {"client_connections", "gauge", "Open connections from clients."},
     [METRIC_UPSTREAM_CONNECTIONS] = {"upstream_connections", "gauge",
@@ -28,6 +39,13 @@ static const struct family counted[METRIC_COUNT] = {
                              "Writes that the store had lost, and was given again."},
     [METRIC_STORE_RECOVERING] = {"store_recovering", "gauge",
                                  "Whether new keys wait for the store to get lost writes back."},
+    [METRIC_AUTH_CACHED] = {"auth_total", "counter",
+                            "Requests that needed auth_url, by its answer."},
+    [METRIC_SETTLE_KEEP] = {"settle_total", "counter", "Questions to settle_url, by its verdict."},
+    [METRIC_SETTLEABLE_KEYS] = {"settleable_keys_total", "counter",
+                                "Keys left unknown or in doubt for settle_url to settle."},
+    [METRIC_BLOCKED_REQUESTS] = {"blocked_requests_total", "counter",
+                                 "Requests with an unknown outcome that settle_url cannot settle."},
     [METRIC_STORE_ERRORS] = {"store_errors_total", "counter", "Store operations that failed."},
     [METRIC_LOG_LINES_DROPPED] = {"log_lines_dropped_total", "counter",
                                   "Log lines that standard error did not take in time."},
@@ -119,10 +137,16 @@ static void write_daemon(struct buffer *out, const struct daemon_state *daemon)
 void exposition_write(struct buffer *out, const struct daemon_state *daemon,
                       int64_t own_connections)
 {
+    const char *name = "";
     write_requests(out);
     for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
         int64_t own = metric == METRIC_CLIENT_CONNECTIONS ? own_connections : 0;
-        write_single(out, counted[metric], metric_read(metric) - own);
+        if (counted[metric].name) {
+            name = counted[metric].name;
+            write_family(out, counted[metric]);
+        }
+        buffer_printf(out, "idemproxy_%s%s %" PRId64 "\n", name,
+                      labels[metric] ? labels[metric] : "", metric_read(metric) - own);
     }
     for (enum latency latency = 0; latency < LATENCY_COUNT; latency++)
         write_histogram(out, timed[latency], latency_read(latency));

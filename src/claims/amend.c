@@ -109,9 +109,11 @@ static void submit_write(struct amendment *amendment, const struct record *recor
                                       .expected = buffer_slice(&amendment->expected),
                                       .on_done = on_written};
     if (amendment->settlement == SETTLEMENT_KEEP) {
-        amendment->sealer = settle_encode(amendment->policy, secrets_first(amendment->secrets),
-                                          record, &amendment->response, amendment->body,
-                                          clock_wall_ms(), &amendment->value);
+        struct settled_response settled = {&amendment->response, amendment->body,
+                                           amendment->lacks_body, amendment->caller_key,
+                                           secrets_first(amendment->secrets)};
+        amendment->sealer =
+            settle_encode(amendment->policy, record, &settled, clock_wall_ms(), &amendment->value);
         amendment->op.verb = STORE_SWAP;
         amendment->op.ttl_ms = amendment->policy->ttl_ms;
     } else {
@@ -141,7 +143,10 @@ static void on_read(struct store_op *op, const struct store_reply *reply)
     else if (!record_decode(&record, &amendment->id, found->value) ||
              decide_lacks_secret(amendment->secrets, &record))
         finish(amendment, AMEND_UNREADABLE, "");
-    else if (!amendment->force &&
+    else if (amendment->attempt &&
+             !settle_takes_verdict(&record, found->remaining_ms, amendment->attempt))
+        finish(amendment, AMEND_CHANGED, "");
+    else if (!amendment->force && !amendment->attempt &&
              !settle_is_safe(amendment->settlement, &record, found->remaining_ms, &error))
         finish(amendment, AMEND_UNSAFE, error.text);
     else if (!amendment->prepare(amendment, &record))

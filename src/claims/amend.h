@@ -26,10 +26,15 @@ struct amendment {
     bool force;                 /* goes ahead whatever the record's state */
     const struct secrets *secrets;
 
+    /* For a verdict of `settle_url`, which changes only this attempt's doubtful record. */
+    const struct token *attempt;
+    const struct sha256 *caller_key;
+
     /* For KEEP. `prepare` may be the one to set them. */
     const struct policy *policy;
     struct response response;
     struct slice body;
+    bool lacks_body; /* it was too large to keep */
 
     /* The last word before the write, on a record that has passed. It must return false once the
      * session is being freed. */

@@ -238,10 +238,13 @@ bool claim_stop_waiting(struct claim *claim)
 void claim_settle(struct claim *claim, const struct attempt_result *result,
                   struct shared_body *body)
 {
-    if (result->settlement == SETTLEMENT_UNKNOWN)
-        metric_add(METRIC_UNKNOWN_KEYS, 1);
-    if (result->settlement == SETTLEMENT_KEEP && result->in_doubt)
-        metric_add(METRIC_IN_DOUBT_KEYS, 1);
+    /* Keys that can settle themselves are counted apart, and raise no alert. */
+    bool is_unknown = result->settlement == SETTLEMENT_UNKNOWN;
+    if (is_unknown || (result->settlement == SETTLEMENT_KEEP && result->in_doubt))
+        metric_add(claim->state.may_ask ? METRIC_SETTLEABLE_KEYS
+                   : is_unknown         ? METRIC_UNKNOWN_KEYS
+                                        : METRIC_IN_DOUBT_KEYS,
+                   1);
     struct sealer *sealer = claim_state_settle(&claim->state, result, clock_ms());
     if (sealer)
         start_large_write(claim, sealer, body);
@@ -259,6 +262,11 @@ struct claims *claims_new(struct loop *loop, struct store *store)
     fetches_init(&claims->fetches, loop, claims->session);
     list_init(&claims->all);
     return claims;
+}
+
+struct store_session *claims_session(struct claims *claims)
+{
+    return claims->session;
 }
 
 struct fetches *claims_fetches(struct claims *claims)

@@ -11,6 +11,7 @@ struct claim;
 struct claims *claims_new(struct loop *loop, struct store *store);
 
 struct fetches *claims_fetches(struct claims *claims);
+struct store_session *claims_session(struct claims *claims);
 
 /* Defers `drained` once no claim is left. Call it when no more will start. */
 void claims_drain(struct claims *claims, struct task *drained);

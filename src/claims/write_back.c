@@ -13,7 +13,8 @@ static void on_reply(struct store_op *op, const struct store_reply *reply);
 
 static void submit(struct write_back_slot *slot, struct slice expected)
 {
-    const struct history_item *item = &slot->item;
+    struct history_item *item = &slot->item;
+    record_forbid_asking(&item->id, &item->record);
     slot->expected.size = 0;
     buffer_add(&slot->expected, expected);
     slot->state = SLOT_BUSY;

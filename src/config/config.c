@@ -66,7 +66,8 @@ struct config *config_load(const struct config_sources *sources, struct error *e
     if (gather(document, sources, error) &&
         value_parse_section(document, document->unnamed[SECTION_LOG], config, error) &&
         load_server(config, error) && load_upstreams(config, error) && load_routes(config, error) &&
-        load_store(config, state, error) && load_admin(config, state, error))
+        load_questions(config, error) && load_store(config, state, error) &&
+        load_admin(config, state, error))
         return config;
     config_release(config);
     return NULL;

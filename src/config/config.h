@@ -17,6 +17,14 @@ struct caller_survey {
     _Atomic unsigned requests;
 };
 
+/* `auth_url` or `settle_url`. */
+struct question_url {
+    struct slice target;       /* empty when off */
+    struct endpoint *endpoint; /* NULL for a path on the route's upstream */
+    struct slice authority;
+    size_t upstream; /* index in config->upstreams */
+};
+
 struct route {
     const char *name; /* "default" when no [route] matches */
     size_t index;     /* in config->routes */
@@ -25,6 +33,9 @@ struct route {
     struct caller_survey *caller_survey;
     size_t upstream;    /* index in config->upstreams */
     int64_t timeout_ms; /* its own, or else its upstream's */
+
+    struct question_url auth_url, settle_url;
+    int64_t auth_cache_ms, ask_timeout_ms;
 
     struct slices paths, hosts; /* its patterns; no hosts means any */
     struct section *section;    /* config/'s own */

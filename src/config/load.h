@@ -8,6 +8,11 @@
 bool load_server(struct config *config, struct error *error);
 bool load_upstreams(struct config *config, struct error *error);
 bool load_routes(struct config *config, struct error *error);
+bool load_questions(struct config *config, struct error *error);
+
+/* Fails if one of `targets` is where the proxy itself listens. */
+bool load_check_no_loop(const struct config *config, const struct setting *url,
+                        const struct endpoints *targets, struct error *error);
 
 /* `state` is the directory for default paths; NULL if there is none. */
 bool load_store(struct config *config, const char *state, struct error *error);

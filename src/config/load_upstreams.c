@@ -45,6 +45,13 @@ static bool check_no_loop(const struct setting *url, const struct endpoints *tar
     return true;
 }
 
+bool load_check_no_loop(const struct config *config, const struct setting *url,
+                        const struct endpoints *targets, struct error *error)
+{
+    return check_no_loop(url, targets, &config->listen, error) &&
+           check_no_loop(url, targets, &config->tls_listen, error);
+}
+
 static bool load_upstream(struct config *config, struct section *section,
                           struct upstream_settings *upstream, struct error *error)
 {
@@ -62,8 +69,7 @@ static bool load_upstream(struct config *config, struct section *section,
                          "[upstream]",
                          section->place);
     const struct setting *url = section_setting(section, "url");
-    if (!check_no_loop(url, &upstream->endpoints, &config->listen, error) ||
-        !check_no_loop(url, &upstream->endpoints, &config->tls_listen, error))
+    if (!load_check_no_loop(config, url, &upstream->endpoints, error))
         return false;
 
     const char *ca_file = section_text(section, "ca_file");

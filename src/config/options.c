@@ -165,6 +165,21 @@ static const struct option_spec idempotency_options[] = {
     {"fingerprint_ignore", &type_selectors, ROUTE(identity.fingerprint_ignore), .initial = "",
      .use = SELECT_IGNORED, .reload = RELOAD_MAY_MISMATCH,
      .help = "`json:`, `form:` and `query:` selectors to leave out of `request`."},
+    {"auth_url", &type_question_url, ROUTE(auth_url), .initial = "off",
+     .reload = RELOAD_MAY_MISMATCH,
+     .help = "Asked with the client's headers who is calling, before a claim or a replay. `user` "
+             "then takes the place of `Authorization` and the cookies in `headers`."},
+    {"auth_user", &type_selectors, ROUTE(identity.auth_user), .initial = "", .use = SELECT_USER,
+     .reload = RELOAD_MAY_MISMATCH,
+     .help = "Where that answer names the user: `json:/POINTER` or `header:NAME`, joined with `+`. "
+             "It must cover all that the credential selects: user, tenant, test or live."},
+    {"auth_cache", &type_duration, ROUTE(auth_cache_ms), .initial = "5s", .max = HOUR,
+     .help = "How long a 2xx from `auth_url` is remembered. A revoked credential works that long."},
+    {"settle_url", &type_question_url, ROUTE(settle_url), .initial = "off",
+     .help = "Asked whether an attempt took effect, when a retry meets a key that is unknown or in "
+             "doubt. The application must keep a row for each attempt."},
+    {"ask_timeout", &type_duration, ROUTE(ask_timeout_ms), .initial = "5s", .min = 1, .max = HOUR,
+     .help = "For the whole answer of `auth_url` or `settle_url`."},
     {"release_statuses", &type_statuses, ROUTE(policy.release_statuses),
      .initial = "self-redirect, 401, 403, 405, 407, 411, 412, 413, 414, 415, 417, 419, 421, 425, "
                 "426, 428, 429, 431, 501, 505, 4xx+WWW-Authenticate, 400+DPoP-Nonce, "

@@ -1,6 +1,7 @@
 /* Addresses, upstream URLs and ranges of peers. */
 #include "config/value.h"
 
+#include "config/config.h"
 #include "net/address.h"
 #include "net/cidr.h"
 
@@ -68,6 +69,32 @@ static bool parse_upstream_urls(struct value *value, struct error *error)
     return parse_endpoints(value, read_url, error);
 }
 
+static bool parse_question_url(struct value *value, struct error *error)
+{
+    struct question_url *url = value->field;
+    struct arena *arena = value->document->arena;
+    struct slice text = value->items.items[0];
+    *url = (struct question_url){0};
+    if (is_off(value))
+        return true;
+    if (strpbrk(text.data, "# \t"))
+        return error_set(error, "holds a space or a #; write them as %%20 and %%23");
+    if (text.data[0] == '/') {
+        url->target = text;
+        return true;
+    }
+    if (!slice_matches(text, SLICE("http://*")) && !slice_matches(text, SLICE("https://*")))
+        return error_set(error, "must be off, or start with /, http:// or https://");
+
+    const char *authority = strstr(text.data, "//") + 2;
+    url->authority = (struct slice){authority, strcspn(authority, "/?")};
+    const char *rest = authority + url->authority.size;
+    url->target = slice_of(document_printf(value->document, "%s%s", *rest == '/' ? "" : "/", rest));
+    url->endpoint = arena_zeroed(arena, sizeof *url->endpoint);
+    struct slice origin = arena_copy(arena, slice_first(text, (size_t)(rest - text.data)));
+    return read_url(value, &origin, url->endpoint, error);
+}
+
 static bool parse_socket(struct value *value, struct error *error)
 {
     if (is_off(value))
@@ -96,5 +123,6 @@ static bool parse_cidrs(struct value *value, struct error *error)
 const struct value_type type_addresses = {"list of addresses, or `off`", parse_addresses,
                                           .is_list = true};
 const struct value_type type_upstream_urls = {"list of URLs", parse_upstream_urls, .is_list = true};
+const struct value_type type_question_url = {"path, URL, or `off`", .parse = parse_question_url};
 const struct value_type type_socket = {"path, or `off`", .parse = parse_socket};
 const struct value_type type_cidrs = {"list of CIDRs", parse_cidrs, .is_list = true};

@@ -16,6 +16,7 @@ const char command_line_help[] =
     "  idemproxy keys list [--state running|done|unknown] [--json]\n"
     "  idemproxy keys show [--json] ID\n"
     "  idemproxy keys show [--json] --key KEY --path PATH [--method M] [--header H]...\n"
+    "                      [--user U]...\n"
     "  idemproxy keys release [--force] ID\n"
     "                       it did not run: let a retry through\n"
     "  idemproxy keys resolve [--force] ID --status N [--body-file F] [--header H]...\n"
@@ -61,6 +62,7 @@ static const struct option long_flags[] = {
     {"path", required_argument, NULL, FLAG_ADMIN},
     {"method", required_argument, NULL, FLAG_ADMIN},
     {"header", required_argument, NULL, FLAG_ADMIN},
+    {"user", required_argument, NULL, FLAG_ADMIN},
     {"status", required_argument, NULL, FLAG_ADMIN},
     {"body-file", required_argument, NULL, FLAG_ADMIN},
     {0},

@@ -34,7 +34,8 @@ struct claim_state {
     struct buffer settled; /* and the one that replaces it */
     enum settlement settlement;
     int64_t wait_until_ms, settled_at_ms;
-    unsigned repeats;   /* in a row, for the back-off */
+    unsigned repeats; /* in a row, for the back-off */
+    bool may_ask;
     bool met_record;    /* some attempt is known to have had the key */
     bool stray_claim;   /* the claim's reply was lost, or its release's */
     bool stray_renewal; /* a renewal's reply was lost */

@@ -34,6 +34,7 @@ struct policy {
     bool required;
     bool status_headers;
     bool pass_on_store_error;
+    bool can_settle; /* `settle_url` is set */
     struct method_list methods;
     int64_t ttl_ms, processing_ttl_ms, lease_ms, wait_ms;
     struct status_list release_statuses, unknown_statuses;

@@ -18,7 +18,8 @@ enum flag {
     FLAG_OPERATOR_SEAL = 8,
     FLAG_FORMAT_1_DIGESTS = 16,
     FLAG_PIECES = 32,
-    ALL_FLAGS = 63
+    FLAG_MAY_ASK = 64,
+    ALL_FLAGS = 127
 };
 
 struct slice token_text(const struct token *token, struct arena *arena)
@@ -44,7 +45,7 @@ static int64_t flags_of(const struct record *record)
            (has_other_owner ? FLAG_OTHER_OWNER : 0) |
            (record->seal == SEAL_OPERATOR ? FLAG_OPERATOR_SEAL : 0) |
            (record->digests.is_format_1 ? FLAG_FORMAT_1_DIGESTS : 0) |
-           (has_pieces ? FLAG_PIECES : 0);
+           (has_pieces ? FLAG_PIECES : 0) | (record->may_ask ? FLAG_MAY_ASK : 0);
 }
 
 static void put_request(struct buffer *out, const struct record *record)
@@ -123,6 +124,7 @@ static bool take_flagged_fields(struct slice *in, struct record *record)
     if (!take_number(in, &flags) || flags > ALL_FLAGS)
         return false;
     record->in_doubt = flags & FLAG_IN_DOUBT;
+    record->may_ask = flags & FLAG_MAY_ASK;
     record->seal = flags & FLAG_OPERATOR_SEAL ? SEAL_OPERATOR : SEAL_CALLER;
     record->digests.is_format_1 = flags & FLAG_FORMAT_1_DIGESTS;
     return (!(flags & FLAG_SECRET) || take_secret_id(in, &record->digests.secret_id)) &&

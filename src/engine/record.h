@@ -43,6 +43,7 @@ struct record {
     enum record_state state;
     int64_t revision; /* grows with every write, so that no two look alike */
     struct digests digests;
+    bool may_ask; /* `settle_url` was set when it was sent, and it has not been written back */
     int64_t created_ms; /* by the owner's wall clock */
 
     /* For operators. Encoding cuts them short enough for a scan to return them. */

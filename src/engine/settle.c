@@ -1,6 +1,8 @@
 #include "engine/settle.h"
 
 #include "base/random.h"
+#include "base/text.h"
+#include "engine/status_rules.h"
 
 #include <inttypes.h>
 
@@ -26,6 +28,41 @@ bool settle_is_safe(enum settlement settlement, const struct record *record, int
     return true;
 }
 
+bool settle_may_ask(enum verdict verdict, const struct finding *finding)
+{
+    bool is_doubtful =
+        verdict == VERDICT_OUTCOME_UNKNOWN ||
+        ((verdict == VERDICT_REPLAY || verdict == VERDICT_NOT_STORED) && finding->record.in_doubt);
+    return is_doubtful && finding->record.may_ask;
+}
+
+enum settlement settle_read_verdict(const struct response *response, const struct token *attempt,
+                                    struct error *error)
+{
+    char hex[2 * TOKEN_SIZE];
+    bool echoes = false;
+    for (size_t i = 0; i < response->headers.count; i++) {
+        const struct header *line = &response->headers.lines[i];
+        if (!slice_equal_nocase(line->name, SLICE("Idempotency-Attempt")))
+            continue;
+        echoes = slice_equal_nocase(line->value, text_hex(attempt->bytes, TOKEN_SIZE, hex));
+        if (!echoes)
+            break;
+    }
+    enum settlement settlement = echoes ? response_own_word(response) : SETTLEMENT_UNKNOWN;
+    if (settlement == SETTLEMENT_UNKNOWN)
+        error_set(error, "it answered %d, without %s", response->status,
+                  echoes ? "Idempotency-Record" : "echoing Idempotency-Attempt");
+    return settlement;
+}
+
+bool settle_takes_verdict(const struct record *record, int64_t remaining_ms,
+                          const struct token *attempt)
+{
+    return record->may_ask && memcmp(&record->attempt, attempt, sizeof *attempt) == 0 &&
+           (record->in_doubt || record_effective_state(record, remaining_ms) == RECORD_UNKNOWN);
+}
+
 bool settle_check_response(const struct policy *policy, const struct response *response,
                            struct slice body, struct error *error)
 {
@@ -40,23 +77,30 @@ bool settle_check_response(const struct policy *policy, const struct response *r
     return true;
 }
 
-struct sealer *settle_encode(const struct policy *policy, const struct secret *secret,
-                             const struct record *record, const struct response *response,
-                             struct slice body, int64_t wall_ms, struct buffer *out)
+struct sealer *settle_encode(const struct policy *policy, const struct record *record,
+                             const struct settled_response *settled, int64_t wall_ms,
+                             struct buffer *out)
 {
+    const struct response *response = settled->response;
     struct record done = *record;
     random_fill(done.token.bytes, sizeof done.token.bytes);
     done.revision++;
     done.status = response->status;
     done.in_doubt = false;
     done.answered_ms = wall_ms;
-    done.seal = SEAL_OPERATOR;
-    done.operator_secret_id = secret->id;
+    done.seal = settled->caller_key ? SEAL_CALLER : SEAL_OPERATOR;
+    done.operator_secret_id = settled->caller_key ? 0 : settled->secret->id;
+    if (settled->lacks_body) {
+        done.state = RECORD_DONE_NOT_STORED;
+        record_encode(&done, out);
+        return NULL;
+    }
 
     struct arena arena = {0};
     struct stored_response stored = {
-        .headers = decide_stored_headers(policy, &response->headers, &arena), .body = body};
-    struct sealer *sealer = seal_record(&done, &stored, &secret->key, out);
+        response->reason, decide_stored_headers(policy, &response->headers, &arena), settled->body};
+    struct sealer *sealer = seal_record(
+        &done, &stored, settled->caller_key ? settled->caller_key : &settled->secret->key, out);
     arena_free(&arena);
     return sealer;
 }

@@ -30,14 +30,20 @@ static bool says(const struct response *response, struct slice word)
     return headers_have_token(&response->headers, HEADER_IDEMPOTENCY_RECORD, word);
 }
 
-enum settlement decide_settlement(const struct policy *policy, const struct request *request,
-                                  const struct response *response)
+enum settlement response_own_word(const struct response *response)
 {
     /* Of two contradicting words, the one that cannot run anything twice counts. */
     if (says(response, SLICE("keep")))
         return SETTLEMENT_KEEP;
-    if (says(response, SLICE("release")))
-        return SETTLEMENT_RELEASE;
+    return says(response, SLICE("release")) ? SETTLEMENT_RELEASE : SETTLEMENT_UNKNOWN;
+}
+
+enum settlement decide_settlement(const struct policy *policy, const struct request *request,
+                                  const struct response *response)
+{
+    enum settlement own_word = response_own_word(response);
+    if (own_word != SETTLEMENT_UNKNOWN)
+        return own_word;
     if (status_list_matches(&policy->unknown_statuses, request, response))
         return SETTLEMENT_UNKNOWN;
     if (status_list_matches(&policy->release_statuses, request, response))

@@ -7,6 +7,9 @@
 bool status_list_matches(const struct status_list *list, const struct request *request,
                          const struct response *response);
 
+/* What its Idempotency-Record says; SETTLEMENT_UNKNOWN if nothing. */
+enum settlement response_own_word(const struct response *response);
+
 /* For an answer that turns out whole. One that is cut off is unknown, whatever its head said. */
 enum settlement decide_settlement(const struct policy *policy, const struct request *request,
                                   const struct response *response);

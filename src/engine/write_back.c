@@ -55,3 +55,15 @@ bool record_drop_response(const struct store_id *id, struct slice value, struct 
     record_encode(&record, out);
     return true;
 }
+
+void record_forbid_asking(const struct store_id *id, struct buffer *value)
+{
+    struct record record;
+    if (!record_decode(&record, id, buffer_slice(value)) || !record.may_ask)
+        return;
+    struct buffer rewritten = {0};
+    record.may_ask = false;
+    record_encode(&record, &rewritten);
+    buffer_free(value);
+    *value = rewritten;
+}

@@ -29,3 +29,7 @@ bool tombstone_covers(struct slice value, const struct record *record);
 
 /* Appends a done record's encoding without its response. False for any other value. */
 bool record_drop_response(const struct store_id *id, struct slice value, struct buffer *out);
+
+/* A lost record may have been followed by another attempt that nobody remembers, so it is never put
+ * to `settle_url`. Rewrites `value` to say so. */
+void record_forbid_asking(const struct store_id *id, struct buffer *value);

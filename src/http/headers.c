@@ -117,6 +117,12 @@ struct headers headers_with_room(size_t capacity, struct arena *arena)
     return (struct headers){arena_alloc(arena, capacity * sizeof(struct header)), 0, capacity};
 }
 
+bool header_describes_coded_bytes(const struct header *line)
+{
+    return line->kind == HEADER_CONTENT_ENCODING || slice_matches(line->name, SLICE("*digest")) ||
+           slice_equal_nocase(line->name, SLICE("Content-MD5"));
+}
+
 void headers_remove_if(struct headers *headers, bool (*matches)(const struct header *line))
 {
     size_t kept = 0;

@@ -72,6 +72,9 @@ void headers_append(struct headers *headers, struct arena *arena, struct header 
 void headers_add(struct headers *headers, struct arena *arena, struct slice name,
                  struct slice value);
 
+/* Content-Encoding, or a digest of the body. */
+bool header_describes_coded_bytes(const struct header *line);
+
 void headers_remove_if(struct headers *headers, bool (*matches)(const struct header *line));
 
 /* The first such line, or NULL. */

@@ -1,5 +1,11 @@
 #include "http/message.h"
 
+struct response response_copy(const struct response *response, struct arena *arena)
+{
+    return (struct response){response->status, arena_copy(arena, response->reason),
+                             headers_copy(&response->headers, arena), response->length};
+}
+
 void request_copy(struct request *copy, const struct request *request, struct arena *arena)
 {
     *copy = *request;

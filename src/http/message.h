@@ -37,6 +37,7 @@ struct response {
     int64_t length; /* as declared, even where no body follows; or LENGTH_UNKNOWN */
 };
 
+struct response response_copy(const struct response *response, struct arena *arena);
 void request_copy(struct request *copy, const struct request *request, struct arena *arena);
 
 /* The target without any scheme and authority, which an upstream would prefer to our Host. */

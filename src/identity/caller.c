@@ -40,6 +40,7 @@ struct collection {
     struct slice earlier;
     struct arena *arena;
     bool counts_headers; /* the selector `headers` is in force */
+    bool counts_user;    /* in place of Authorization and the cookies */
     bool has_credential;
     uint64_t selectors_found;
     struct caller_part *parts;
@@ -102,8 +103,8 @@ static bool read_selector(struct identity *identity, struct request_view *view,
 
 void caller_read_selectors(struct identity *identity, struct request_view *view)
 {
-    static const struct selector of_default[] = {{.kind = SELECTOR_HOST},
-                                                 {.kind = SELECTOR_TLS_CLIENT}};
+    static const struct selector of_default[] = {
+        {.kind = SELECTOR_HOST}, {.kind = SELECTOR_TLS_CLIENT}, {.kind = SELECTOR_USER}};
     const struct selectors *caller = &identity->rules->caller;
     identity->selected = arena_alloc(&identity->arena, (caller->count + COUNT_OF(of_default)) *
                                                            sizeof *identity->selected);
@@ -188,7 +189,8 @@ static bool hides_cookie(struct slice value)
 
 static void add_cookies(struct collection *collection, struct slice line)
 {
-    bool ignores_all = is_ignored(collection, SELECTOR_HEADER, SLICE("cookie"));
+    bool ignores_all =
+        collection->counts_user || is_ignored(collection, SELECTOR_HEADER, SLICE("cookie"));
     for (struct cookie cookie; cookie_next(&line, &cookie);) {
         /* A cookie without an equals sign is all value: it must not be shown as a name. */
         struct caller_part part = {.kind = SELECTOR_COOKIE,
@@ -248,6 +250,7 @@ static void add_header(struct collection *collection, const struct header *line)
         /* Anybody may send these, and the application never sees them. */
         .is_untrusted = !collection->identity->input.peer_is_trusted && header_is_forwarding(line)};
     part.is_ignored = is_ignored(collection, SELECTOR_HEADER, name) ||
+                      (collection->counts_user && line->kind == HEADER_AUTHORIZATION) ||
                       (part.class == NAME_UNKNOWN && is_key_header(collection, line->name));
     collection->has_credential |= is_counted_credential(collection, part);
     add_part(collection, part, name);
@@ -327,15 +330,31 @@ static int compare_parts(const void *left, const void *right)
     return order ? order : (a->position > b->position) - (a->position < b->position);
 }
 
+/* A record from before `auth_url` was set is compared as it was made. */
+static bool counts_user(const struct collection *collection)
+{
+    struct caller_part user = {.kind = SELECTOR_USER};
+    if (!collection->identity->input.user)
+        return false;
+    mark_name(&user, SLICE(""));
+    return !collection->earlier.size || find_mark(collection->earlier, &user);
+}
+
+static void add_headers(struct collection *collection)
+{
+    const struct headers *headers = &collection->identity->input.request->headers;
+    collection->parts = arena_alloc(collection->arena,
+                                    count_room(collection->identity) * sizeof *collection->parts);
+    for (size_t i = 0; i < headers->count; i++)
+        add_header(collection, &headers->lines[i]);
+}
+
 /* Leaves the parts that count, sorted by their marks. Returns whether the caller fell back. */
 static bool collect(struct collection *collection)
 {
     const struct identity *identity = collection->identity;
-    const struct headers *headers = &identity->input.request->headers;
-    collection->parts =
-        arena_alloc(collection->arena, count_room(identity) * sizeof *collection->parts);
-    for (size_t i = 0; i < headers->count; i++)
-        add_header(collection, &headers->lines[i]);
+    collection->has_credential = collection->counts_user = counts_user(collection);
+    add_headers(collection);
 
     bool has_headers = selectors_have(&identity->rules->caller, SELECTOR_HEADERS);
     bool fell_back = falls_back(collection) && !has_headers;
@@ -343,7 +362,7 @@ static bool collect(struct collection *collection)
     for (size_t i = 0; i < identity->selected_count; i++) {
         struct caller_part *part = &collection->parts[collection->count++];
         *part = identity->selected[i];
-        part->is_ignored = !fell_back;
+        part->is_ignored = part->kind == SELECTOR_USER ? !collection->counts_user : !fell_back;
     }
     choose_parts(collection);
     if (collection->count > 1)
@@ -445,4 +464,25 @@ void caller_find_differences(const struct identity *identity, const struct secre
     differences->names = arena_copy(arena, buffer_slice(&names));
     buffer_free(&names);
     arena_free(&scratch);
+}
+
+void caller_hash_credentials(const struct identity_rules *rules, const struct identity_input *input,
+                             struct hash *hash)
+{
+    uint64_t memory[256];
+    struct arena arena;
+    arena_init(&arena, memory, sizeof memory);
+    struct identity_rules bare_rules = {.key = rules->key};
+    struct identity bare = {.rules = &bare_rules, .input = *input};
+    struct collection collection = {.identity = &bare, .arena = &arena};
+    add_headers(&collection);
+    for (const struct caller_part *part = collection.parts;
+         part < collection.parts + collection.count; part++) {
+        if (part->is_ignored || part->class == NAME_IGNORED)
+            continue;
+        hash_add_byte(hash, part->kind);
+        hash_add(hash, part->name);
+        hash_add(hash, part->value);
+    }
+    arena_free(&arena);
 }

@@ -24,3 +24,8 @@ struct caller_digest caller_digest(const struct identity *identity, const struct
 void caller_find_differences(const struct identity *identity, const struct secret *secret,
                              struct slice earlier, struct caller_differences *differences,
                              struct arena *arena);
+
+/* Adds every header and cookie that might say who is calling, proofs included, whatever `caller`
+ * and `caller_ignore` say. */
+void caller_hash_credentials(const struct identity_rules *rules, const struct identity_input *input,
+                             struct hash *hash);

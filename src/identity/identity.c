@@ -89,6 +89,8 @@ enum key_status identity_compute(const struct identity_rules *rules,
     *identity = (struct identity){.rules = rules, .input = *input};
     request_view_decode_body(view);
     enum key_status status = key_find(view, true, &key_parts, error);
+    if (status == KEY_FOUND && rules->has_user && !input->user)
+        status = KEY_NEEDS_USER;
     if (status == KEY_FOUND && !digest_key(view, key_parts, &identity->key_digest, error))
         status = KEY_INVALID;
     if (status == KEY_FOUND)

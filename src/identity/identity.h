@@ -23,7 +23,8 @@ enum selector_use {
     SELECT_CALLER,
     SELECT_FINGERPRINT,
     SELECT_IGNORED,
-    SELECT_CALLER_IGNORED
+    SELECT_CALLER_IGNORED,
+    SELECT_USER
 };
 
 bool selectors_parse(struct selectors *selectors, enum selector_use use, struct slice text,
@@ -31,7 +32,10 @@ bool selectors_parse(struct selectors *selectors, enum selector_use use, struct 
 
 struct identity_rules {
     struct selectors key, scope, caller, caller_ignore, fingerprint, fingerprint_ignore;
+    struct selectors auth_user;
+    bool has_user; /* `auth_url` gives one */
     int64_t max_key_length;
+    bool key_takes_booleans;
     struct secrets secrets;
 };
 
@@ -60,6 +64,7 @@ struct identity_input {
     struct slice body;
     size_t max_decoded_size; /* a coded body that is larger than this is taken by its bytes */
     bool peer_is_trusted;
+    const struct sha256 *user; /* see user.h; NULL while it is not known */
 };
 
 /* Borrows the rules, and what the input points to. */
@@ -83,7 +88,8 @@ struct identity {
 enum key_status {
     KEY_FOUND,
     KEY_MISSING,
-    KEY_INVALID /* the error says why, and never quotes the key */
+    KEY_NEEDS_USER, /* there is a key, but the rules have a user and the input has none */
+    KEY_INVALID     /* the error says why, and never quotes the key */
 };
 
 /* Judges by the head alone, so that a keyless request can stream. KEY_FOUND also covers a key that

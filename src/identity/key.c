@@ -31,6 +31,17 @@ static bool parse_text(const struct request_view *view, const struct selector *s
     return !has_control_character(*text) || error_set(error, "it holds a control character");
 }
 
+static bool read_json_value(const struct request_view *view, struct slice *text,
+                            struct error *error)
+{
+    bool is_true = slice_equal(*text, SLICE("t"));
+    if (view->rules->key_takes_booleans && (is_true || slice_equal(*text, SLICE("f")))) {
+        *text = is_true ? SLICE("true") : SLICE("false");
+        return true;
+    }
+    return json_to_text(*text, (size_t)view->rules->max_key_length, text, view->arena, error);
+}
+
 /* Leaves `part` empty if the selector finds nothing. */
 static bool find_part(struct request_view *view, const struct selector *selector,
                       struct slice *part, struct error *error)
@@ -40,8 +51,7 @@ static bool find_part(struct request_view *view, const struct selector *selector
     if (!values_open(&values, view, selector, error))
         return false;
     for (struct slice text; values_next(&values, &text); *part = text) {
-        if (selector->kind == SELECTOR_JSON &&
-            !json_to_text(text, (size_t)view->rules->max_key_length, &text, view->arena, error))
+        if (selector->kind == SELECTOR_JSON && !read_json_value(view, &text, error))
             return false;
         if (!parse_text(view, selector, &text, error))
             return false;

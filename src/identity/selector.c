@@ -13,6 +13,7 @@ static const struct spelling {
     {SLICE_INIT("host"), SELECTOR_HOST},      {SLICE_INIT("method"), SELECTOR_METHOD},
     {SLICE_INIT("path"), SELECTOR_PATH},      {SLICE_INIT("query"), SELECTOR_QUERY},
     {SLICE_INIT("body"), SELECTOR_BODY},      {SLICE_INIT("tls:client"), SELECTOR_TLS_CLIENT},
+    {SLICE_INIT("user"), SELECTOR_USER},
 };
 
 static const char *const choices[] = {
@@ -29,6 +30,12 @@ struct parser {
     bool endpoint, global;
     struct arena *arena;
 };
+
+/* Such a list keeps its order, and its names as they are spelled. */
+static bool joins_values(enum selector_use use)
+{
+    return use == SELECT_KEY || use == SELECT_USER;
+}
 
 static bool takes_name(const struct spelling *spelling)
 {
@@ -95,7 +102,7 @@ static bool parse_name(const struct parser *parser, struct selector *selector, s
     enum header_kind kind = header_kind_of(name);
     if (kind == HEADER_EXPECT || header_is_hop_by_hop(kind))
         return error_set(error, "that header describes the connection, not the request");
-    if (parser->use != SELECT_KEY)
+    if (!joins_values(parser->use))
         name = arena_convert(parser->arena, name, selector_hyphen);
     selector->name = arena_convert(parser->arena, name, ascii_lower);
     return true;
@@ -135,13 +142,20 @@ static bool parse_selector(struct parser *parser, struct slice text, struct erro
         (!spelling || (spelling->kind != SELECTOR_HEADER && spelling->kind != SELECTOR_COOKIE)))
         return error_set(error, "\"%.*s\" cannot be ignored; use header:NAME or cookie:NAME",
                          SLICE_ARGS(text));
+    if (parser->use == SELECT_USER &&
+        (!spelling || (spelling->kind != SELECTOR_JSON && spelling->kind != SELECTOR_HEADER)))
+        return error_set(error, "\"%.*s\" is not in an answer; use json:/POINTER or header:NAME",
+                         SLICE_ARGS(text));
+    if (spelling && spelling->kind == SELECTOR_USER && parser->use == SELECT_KEY)
+        return error_set(error, "\"user\" cannot be part of a key; put it in scope");
     if (spelling && spelling->kind == SELECTOR_HEADERS && parser->use != SELECT_CALLER)
         return error_set(error, "\"headers\" serves only in caller; name each, as header:NAME");
     if (!spelling)
-        return error_set(error,
-                         "\"%.*s\" is not a selector; use %sheader:NAME, query:NAME, cookie:NAME, "
-                         "form:NAME, json:/POINTER, host, method, path, query, body or tls:client",
-                         SLICE_ARGS(text), choices[parser->use]);
+        return error_set(
+            error,
+            "\"%.*s\" is not a selector; use %sheader:NAME, query:NAME, cookie:NAME, "
+            "form:NAME, json:/POINTER, host, method, path, query, body, user or tls:client",
+            SLICE_ARGS(text), choices[parser->use]);
 
     struct selector *selector = add(parser, spelling->kind, text);
     if (!takes_name(spelling))
@@ -172,7 +186,7 @@ static bool parse_item(struct parser *parser, struct slice item, struct error *e
     for (bool joined = true; joined;) {
         struct slice side;
         joined = cut_side(&item, &side);
-        if (joined && parser->use != SELECT_KEY)
+        if (joined && !joins_values(parser->use))
             return error_set(error, "\"+\" joins selectors only in a key; use a comma");
         if (!parse_selector(parser, side, error))
             return false;
@@ -219,7 +233,11 @@ bool selectors_parse(struct selectors *selectors, enum selector_use use, struct 
         return error_set(error, "the list is empty; use %sheader:NAME or another selector",
                          choices[use]);
 
-    if (use != SELECT_KEY)
+    for (size_t i = 0; use == SELECT_USER && i + 1 < parser.count; i++)
+        if (!parser.items[i].joins_next)
+            return error_set(error, "join the values with \"+\": alternatives could give two users "
+                                    "one name");
+    if (!joins_values(use))
         sort_without_repeats(&parser);
     selectors->items = parser.items;
     selectors->count = parser.count;

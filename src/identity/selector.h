@@ -18,7 +18,8 @@ enum selector_kind {
     SELECTOR_PARAMETER = 'q',
     SELECTOR_REQUEST = 'r',
     SELECTOR_TLS_CLIENT = 't',
-    SELECTOR_QUERY = 'u'
+    SELECTOR_QUERY = 'u',
+    SELECTOR_USER = 'w'
 };
 
 struct selector {

@@ -33,6 +33,8 @@ static struct slice only_value(struct request_view *view, enum selector_kind kin
         return arena_convert(view->arena, request_host_name(request), ascii_lower);
     if (kind == SELECTOR_TLS_CLIENT && request->peer.has_certificate)
         return digest_in_hex(request->peer.certificate_digest, view->arena);
+    if (kind == SELECTOR_USER && view->input->user)
+        return digest_in_hex(view->input->user->bytes, view->arena);
     if (kind == SELECTOR_QUERY && request->query.size)
         return digest_of(view, content_hash_query);
     if (kind == SELECTOR_BODY && view->body.size)

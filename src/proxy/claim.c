@@ -1,4 +1,5 @@
 #include "base/clock.h"
+#include "engine/settle.h"
 #include "proxy/advice.h"
 #include "proxy/exchange.h"
 #include "proxy/refusal.h"
@@ -26,7 +27,13 @@ static void answer_retry(struct exchange *exchange, enum verdict verdict,
     };
     if (finding->has_record)
         report_attempt(exchange, &finding->record.attempt);
-    if (verdict == VERDICT_REPLAY)
+    bool may_ask = exchange->policy->can_settle && settle_may_ask(verdict, finding);
+    if (may_ask && settle_begin(exchange, finding))
+        return;
+    exchange->report.may_settle = may_ask;
+    if (may_ask && verdict == VERDICT_OUTCOME_UNKNOWN)
+        refuse(exchange, REFUSAL_UNSETTLED);
+    else if (verdict == VERDICT_REPLAY)
         replay_begin(exchange, finding);
     else if (verdict == VERDICT_CALLER_MISMATCH)
         refuse_other_caller(exchange, &finding->record);
@@ -38,7 +45,8 @@ static void answer_retry(struct exchange *exchange, enum verdict verdict,
 
 static void handle_store_failure(struct exchange *exchange)
 {
-    if (exchange->policy->pass_on_store_error) {
+    /* Once a record was seen, a failing store is no licence to pass the request on. */
+    if (exchange->policy->pass_on_store_error && !exchange->settle.has_asked) {
         exchange->mode = MODE_BYPASS;
         pass_begin(exchange);
     } else {
@@ -75,6 +83,7 @@ void claim_on_client_gone(struct exchange *exchange)
 void claim_begin(struct exchange *exchange)
 {
     exchange_move(exchange, STEP_CLAIM);
+    exchange->report.may_settle = exchange->policy->can_settle;
     struct claim_request request = {
         .identity = &exchange->identify.identity,
         .policy = exchange->policy,

@@ -13,6 +13,8 @@
 
 /* A request's whole life. Any step may also move to DONE: to refuse, or when the daemon stops.
  *
+ *                        AUTH     SETTLE                            asking the application
+ *                        ^  v      ^  v
  *   START -> UPLOAD -> IDENTIFY -> CLAIM -> RUN -> RECORD -> SEND     a first run
  *     |                   |          |  `-> REPLAY -------> SEND     a retry
  *     `-------------------+----------+----> PASS                      no key, or bypassed
@@ -35,10 +37,15 @@ static const struct {
     [STEP_UPLOAD]   = {"upload", .moves = TO(IDENTIFY), .on_client_data = upload_on_data,
                        .on_client_end = upload_on_end, .on_client_gone = exchange_end},
     /* Hash key, caller and request. From here on, a request runs even if its client leaves. */
-    [STEP_IDENTIFY] = {"identify", .moves = TO(CLAIM) | TO(PASS), .give_up = exchange_end},
+    [STEP_IDENTIFY] = {"identify", .moves = TO(AUTH) | TO(CLAIM) | TO(PASS),
+                       .give_up = exchange_end},
+    /* There is a key: ask auth_url who is calling, and then hash with that user. */
+    [STEP_AUTH]     = {"auth", .moves = TO(IDENTIFY), .give_up = exchange_end},
     /* Insert a running record, or learn what is there. */
-    [STEP_CLAIM]    = {"claim", .moves = TO(RUN) | TO(REPLAY) | TO(PASS),
+    [STEP_CLAIM]    = {"claim", .moves = TO(RUN) | TO(REPLAY) | TO(SETTLE) | TO(PASS),
                        .on_client_gone = claim_on_client_gone},
+    /* That record is doubtful: ask settle_url, apply its verdict, and claim once more. */
+    [STEP_SETTLE]   = {"settle", .moves = TO(CLAIM), .give_up = settle_give_up},
     /* Forward the request once, and take in the response. A 504 does not end this step. */
     [STEP_RUN]      = {"run", .moves = TO(RECORD), .on_client_drained = run_resume,
                        .on_client_gone = run_resume, .give_up = run_give_up},
@@ -80,6 +87,7 @@ static void dispose(struct task *task)
     struct exchange *exchange = CONTAINER_OF(task, struct exchange, disposal);
     upload_free(&exchange->upload);
     identity_free(&exchange->identify.identity);
+    question_free(&exchange->question);
     run_free(&exchange->run);
     recording_free(&exchange->recording);
     replay_free(&exchange->replay);
@@ -138,6 +146,7 @@ void exchange_end(struct exchange *exchange)
     exchange_move(exchange, STEP_DONE);
     exchange_abort_upstream(exchange);
     room_stop(&exchange->run.room);
+    auth_stop(exchange);
     abandoned_remove(exchange);
     report_exchange(exchange);
     list_remove(&exchange->link);

@@ -8,15 +8,18 @@
 #include "base/text.h"
 #include "base/timer.h"
 #include "proxy/abandoned.h"
+#include "proxy/auth.h"
 #include "proxy/claim.h"
 #include "proxy/generation.h"
 #include "proxy/identify.h"
 #include "proxy/pass.h"
+#include "proxy/question.h"
 #include "proxy/record.h"
 #include "proxy/replay.h"
 #include "proxy/report.h"
 #include "proxy/run.h"
 #include "proxy/send.h"
+#include "proxy/settle.h"
 #include "proxy/upload.h"
 
 /* What one worker's exchanges share. */
@@ -26,6 +29,7 @@ struct exchanges {
     struct generation *generation; /* for new ones */
     struct list all;
     struct abandoned_list abandoned;
+    struct askers askers;
     void (*on_none_left)(struct exchanges *exchanges); /* optional */
 };
 
@@ -40,7 +44,9 @@ enum step {
     STEP_START,
     STEP_UPLOAD,
     STEP_IDENTIFY,
+    STEP_AUTH,
     STEP_CLAIM,
+    STEP_SETTLE,
     STEP_RUN,
     STEP_RECORD,
     STEP_REPLAY,
@@ -73,7 +79,10 @@ struct exchange {
     /* Each is written by its own file. */
     struct upload upload;
     struct identify identify;
+    struct auth auth;
     struct claim *claim;
+    struct settle settle;
+    struct question question;
     struct run run;
     struct recording recording;
     struct replay replay;

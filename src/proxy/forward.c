@@ -84,7 +84,7 @@ static bool keeps_clients(const struct lines *lines, enum header_kind kind)
     return lines->peer_is_trusted && headers_find(&lines->request->headers, kind);
 }
 
-static struct headers choose_headers(struct exchange *exchange, struct arena *arena)
+struct headers forward_headers(const struct exchange *exchange, struct arena *arena)
 {
     const struct request *request = &exchange->request;
     struct lines lines = {request, exchange_trusts_peer(exchange),
@@ -98,8 +98,6 @@ static struct headers choose_headers(struct exchange *exchange, struct arena *ar
     if (headers_find(&request->headers, HEADER_FORWARDED))
         add_forwarded(&lines);
     add(&lines, SLICE("X-Request-Id"), exchange->request_id);
-    if (exchange->mode != MODE_PASS)
-        add(&lines, SLICE("Idempotency-Attempt"), report_attempt(exchange, &exchange->attempt));
     return lines.headers;
 }
 
@@ -128,7 +126,7 @@ void forward_request(struct exchange *exchange, const struct stream_events *even
         .method = request->method,
         .target = request_origin_form(request, &arena),
         .authority = request->authority,
-        .headers = choose_headers(exchange, &arena),
+        .headers = forward_headers(exchange, &arena),
         .has_body = request->has_framing || !is_plain,
         .streams_body = forward_streams_body(exchange),
         .length = request->length,
@@ -138,6 +136,10 @@ void forward_request(struct exchange *exchange, const struct stream_events *even
         .logs_in = login_applies(request),
         .timeout_ms = exchange->route->timeout_ms,
     };
+    if (!is_plain)
+        headers_append(&message.headers, &arena,
+                       (struct header){.name = SLICE("Idempotency-Attempt"),
+                                       .value = report_attempt(exchange, &exchange->attempt)});
     if (is_plain && exchange->client)
         message.upgrade = protocols_to_offer(request->upgrade, &exchange->arena);
     if (message.logs_in)

@@ -3,6 +3,9 @@
 
 #include "proxy/exchange.h"
 
+/* The client's end-to-end lines, with those that every hop adds. */
+struct headers forward_headers(const struct exchange *exchange, struct arena *arena);
+
 /* Opens `exchange->upstream`. */
 void forward_request(struct exchange *exchange, const struct stream_events *events);
 

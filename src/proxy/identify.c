@@ -48,7 +48,8 @@ static void compute(struct job *job)
                                    .normal_path = exchange->normal_path,
                                    .body = buffer_slice(&exchange->upload.body),
                                    .max_decoded_size = (size_t)exchange->policy->max_request_body,
-                                   .peer_is_trusted = exchange_trusts_peer(exchange)};
+                                   .peer_is_trusted = exchange_trusts_peer(exchange),
+                                   .user = exchange->auth.has_user ? &exchange->auth.user : NULL};
     identify->status = identity_compute(&exchange->route->identity, &input, &identify->identity,
                                         identify->key_error);
 }
@@ -87,6 +88,8 @@ static void on_computed(struct job *job)
     identify->is_on_helper = false;
     if (exchange->step == STEP_DONE) {
         loop_defer(job->loop, &exchange->disposal);
+    } else if (identify->status == KEY_NEEDS_USER) {
+        auth_begin(exchange);
     } else if (identify->status == KEY_FOUND) {
         identify->has_identity = true;
         advice_survey_caller(exchange->route, &identify->identity);
@@ -100,6 +103,8 @@ void identify_begin(struct exchange *exchange)
 {
     struct identify *identify = &exchange->identify;
     exchange_move(exchange, STEP_IDENTIFY);
+    if (exchange->route->identity.has_user && !exchange->auth.has_user)
+        auth_recall(exchange);
     size_t size = largest_size(exchange);
     if (size <= INLINE_LIMIT) {
         compute(&identify->job);

@@ -59,7 +59,7 @@ void record_on_settled(struct exchange *exchange, enum claim_event event)
     if (run->end == RUN_BROKEN) {
         if (run->is_relayed)
             reply_abort(exchange);
-        refusal_send(exchange, REFUSAL_CUT_OFF);
+        refusal_send(exchange, exchange->policy->can_settle ? REFUSAL_UNSETTLED : REFUSAL_CUT_OFF);
     } else {
         refusal_send(exchange,
                      run->end == RUN_NO_CONNECTION ? REFUSAL_NO_CONNECTION : REFUSAL_UNREACHABLE);

@@ -62,6 +62,16 @@ static const struct {
                                 "send it under a new key. This key stays blocked for "
                                 "processing_ttl, or until an operator settles it.",
                                 0}},
+    [REFUSAL_UNSETTLED] = {OUTCOME_UNKNOWN,
+                           {502, "outcome_unknown", "The outcome is not known yet",
+                            "The request may or may not have run. Retry with the same key, and "
+                            "never with a new one: the service is then asked, by settle_url.",
+                            0}},
+    [REFUSAL_AUTH_UNAVAILABLE] = {OUTCOME_REJECTED,
+                                  {503, "auth_unavailable", "The caller cannot be identified",
+                                   "The service did not say, by auth_url, who is calling, so this "
+                                   "request was not passed on. Retry with the same key.",
+                                   0}},
     [REFUSAL_NOT_STORED] = {OUTCOME_NOT_STORED,
                             {410, "response_not_stored", "The answer was not kept",
                              "The request ran, but its answer exceeded max_stored_response or the "
@@ -113,7 +123,7 @@ static void send_problem(struct exchange *exchange, enum refusal refusal,
 {
     if (exchange->mode == MODE_GUARD)
         exchange->report.outcome = refusals[refusal].outcome;
-    reply_problem(exchange, problem);
+    reply_problem(exchange, problem, refusal == REFUSAL_UNSETTLED);
 }
 
 void refusal_send(struct exchange *exchange, enum refusal refusal)

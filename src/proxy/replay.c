@@ -32,12 +32,6 @@ static void send_decoded_piece(struct timer *timer)
     exchange_end(exchange);
 }
 
-static bool describes_coded_bytes(const struct header *line)
-{
-    return line->kind == HEADER_CONTENT_ENCODING || slice_matches(line->name, SLICE("*digest")) ||
-           slice_equal_nocase(line->name, SLICE("Content-MD5"));
-}
-
 /* A strong tag stands for the coded bytes alone (RFC 9110, 8.8.3.3). */
 static void weaken_entity_tags(struct headers *headers, struct arena *arena)
 {
@@ -68,7 +62,7 @@ static bool send_decoded(struct exchange *exchange, struct response *response, e
         return true;
     }
 
-    headers_remove_if(&response->headers, describes_coded_bytes);
+    headers_remove_if(&response->headers, header_describes_coded_bytes);
     weaken_entity_tags(&response->headers, &exchange->arena);
     if (status == DECODER_DONE) {
         reply_whole(exchange, response, piece);

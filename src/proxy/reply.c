@@ -114,12 +114,14 @@ void reply_whole(struct exchange *exchange, struct response *response, struct sl
     send_whole(exchange, response, body);
 }
 
-void reply_problem(struct exchange *exchange, const struct problem *problem)
+void reply_problem(struct exchange *exchange, const struct problem *problem, bool invites_retry)
 {
     struct response response;
     struct buffer body = {0};
     exchange->report.code = problem->code;
     problem_render(problem, &response, &body, &exchange->arena);
+    if (invites_retry)
+        add_line(exchange, &response, SLICE("Retry-After"), SLICE("1"));
     add_proxy_headers(exchange, &response, true);
     send_whole(exchange, &response, buffer_slice(&body));
     buffer_free(&body);

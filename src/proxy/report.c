@@ -1,4 +1,5 @@
 #include "base/clock.h"
+#include "base/metrics.h"
 #include "proxy/exchange.h"
 
 enum {
@@ -70,6 +71,8 @@ static void write_access_line(const struct exchange *exchange)
         {SLICE("path"), slice_first(exchange->request.path, LONGEST_FIELD), false},
         {SLICE("status"), text_number((uint64_t)status_code, status), true},
         {SLICE("duration_ms"), format_ms(clock_us() - report->started_us, duration), true},
+        {SLICE("auth"), optional(report->auth), false},
+        {SLICE("verdict"), optional(report->verdict), false},
         {SLICE("differs"), report->differs, false},
         {SLICE("cause"), optional(report->cause ? report->cause : report->client_cause), false},
     };
@@ -82,6 +85,8 @@ void report_exchange(struct exchange *exchange)
         return;
     exchange->report.is_written = true;
     exchange->generation->counters[exchange->route->index]->counts[exchange->report.outcome]++;
+    if (exchange->report.outcome == OUTCOME_UNKNOWN && !exchange->report.may_settle)
+        metric_add(METRIC_BLOCKED_REQUESTS, 1);
 
     enum access_log lines = exchange->generation->config->access_log;
     if (lines == ACCESS_LOG_ALL || (lines == ACCESS_LOG_GUARDED && exchange->mode != MODE_PASS))
@@ -102,6 +107,15 @@ void report_settlement(const struct exchange *exchange)
         log_info("key %.*s got a late answer, with status %d", SLICE_ARGS(id),
                  run->response.status);
     }
+}
+
+void report_verdict(const struct exchange *exchange, enum settlement settlement)
+{
+    char hex[2 * STORE_ID_SIZE];
+    struct slice id = record_id(exchange, hex);
+    log_info("settle_url settled the key %.*s: the attempt %.*s %s", SLICE_ARGS(id),
+             SLICE_ARGS(exchange->report.attempt),
+             settlement == SETTLEMENT_KEEP ? "took effect" : "never will take effect");
 }
 
 void report_refused_head(const struct generation *generation, int status, const char *code)

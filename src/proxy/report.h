@@ -16,6 +16,8 @@ struct report {
     const char *cause;        /* of the outcome */
     const char *client_cause; /* why the client left; it never hides the other */
     struct slice attempt, differs;
+    const char *auth, *verdict; /* what auth_url and settle_url said */
+    bool may_settle;            /* an unknown outcome is one that settle_url can settle */
     bool is_written;
 };
 
@@ -33,5 +35,8 @@ void report_exchange(struct exchange *exchange);
 
 /* Logs a key that became unknown, or whose response came after its 504. */
 void report_settlement(const struct exchange *exchange);
+
+/* Logs a key that `settle_url` has settled. */
+void report_verdict(const struct exchange *exchange, enum settlement settlement);
 
 void report_refused_head(const struct generation *generation, int status, const char *code);

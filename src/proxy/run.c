@@ -123,9 +123,7 @@ static void on_head(void *owner, struct response *response, bool has_body)
         do_without_room(exchange, response);
         return;
     }
-    run->response = *response;
-    run->response.reason = arena_copy(&exchange->arena, response->reason);
-    run->response.headers = headers_copy(&response->headers, &exchange->arena);
+    run->response = response_copy(response, &exchange->arena);
     if (!has_body)
         return;
 

@@ -95,7 +95,8 @@ START_TEST(a_resolved_record_keeps_its_identity_but_not_its_owner)
     struct buffer value = {0};
     struct secret secret = secret_from_text(SLICE("the operator's"));
     struct stored_response stored;
-    settle_encode(&policy, &secret, &before, &response, SLICE("paid"), 5000, &value);
+    struct settled_response settled = {&response, SLICE("paid"), .secret = &secret};
+    settle_encode(&policy, &before, &settled, 5000, &value);
     ck_assert(record_decode(&after, &before.id, buffer_slice(&value)));
     ck_assert(!seal_open(&after, NULL, &(struct secrets){0}, &stored, &arena));
     ck_assert(seal_open(&after, NULL, &(struct secrets){&secret, 1}, &stored, &arena));
