@@ -7,7 +7,7 @@ EXAMPLE_PACKAGES := python3 curl
 TEST_PACKAGES := check python3-pytest python3-pytest-xdist openssl ca-certificates util-linux \
 	redis-server redis-sentinel postgresql pgbouncer nginx gunicorn nodejs npm \
 	uwsgi uwsgi-plugin-python3 python3-django python3-requests python3-urllib3 \
-	brotli zstd prometheus nftables iproute2 gcovr libfaketime
+	python3-psycopg2 python3-jwt brotli zstd prometheus nftables iproute2 gcovr libfaketime
 BENCH_PACKAGES := wrk libnginx-mod-http-lua lua-nginx-redis lua-cjson
 LINT_PACKAGES := clang clang-format clang-tidy libclang-rt-dev flake8
 
