@@ -23,10 +23,25 @@ groups:
 
       # A process that crashed counted nothing, so its keys show only when they are retried.
       - alert: IdemproxyRetriesBlocked
-        expr: increase(idemproxy_requests_total{outcome="unknown"}[15m]) > 0
+        expr: increase(idemproxy_blocked_requests_total[15m]) > 0
         labels: {severity: warning}
         annotations:
-          summary: "Clients of route {{ $labels.route }} are told that their outcome is unknown"
+          summary: "Clients of {{ $labels.instance }} are told that their outcome is unknown"
+
+      # An application that restarts gives no verdict for a while, and that needs nobody.
+      - alert: IdemproxySettleFailing
+        expr: increase(idemproxy_settle_total{verdict="none"}[5m]) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "settle_url keeps giving {{ $labels.instance }} no verdict"
+
+      - alert: IdemproxyAuthFailing
+        expr: rate(idemproxy_auth_total{result="unavailable"}[2m]) > 0
+        for: 3m
+        labels: {severity: critical}
+        annotations:
+          summary: "auth_url does not tell {{ $labels.instance }} who is calling"
 
       - alert: IdemproxyStoreFailing
         expr: rate(idemproxy_store_errors_total[2m]) > 0

@@ -227,7 +227,8 @@ def test_a_compressed_answer_is_decoded_for_a_retry_that_needs_it(start_settling
 
 
 def test_a_record_that_was_written_back_is_not_asked_about(start_settling, upstream, settler,
-                                                           redis):
+                                                           start_redis):
+    redis = start_redis(conf="appendonly no")
     daemon = start_settling({"url": redis.url})
     settler.default = verdict("release")
     leave_unknown(daemon, upstream, "key")
