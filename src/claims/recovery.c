@@ -208,7 +208,7 @@ static void write_roster(struct recovery *recovery, struct slice as_read)
         recovery->roster.birth = recovery->roster.stamp;
     recovery->expected.size = recovery->value.size = 0;
     buffer_add(&recovery->expected,
-               as_read.size ? slice_first(as_read, ROSTER_SWAP_PREFIX) : SLICE("\xff"));
+               as_read.size ? slice_first(as_read, ROSTER_SWAP_PREFIX) : NO_VALUE);
     roster_encode(&recovery->roster, &recovery->value);
     recovery->op = (struct store_op){.verb = STORE_SWAP,
                                      .id = roster_id,

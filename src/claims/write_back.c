@@ -6,9 +6,6 @@
 
 #include <sys/param.h>
 
-/* No record starts so. Expecting it writes only where there is nothing, even in a full store. */
-#define NO_RECORD SLICE("\xff")
-
 static void on_reply(struct store_op *op, const struct store_reply *reply);
 
 static void submit(struct write_back_slot *slot, struct slice expected)
@@ -33,7 +30,7 @@ static void take_next(struct write_back_slot *slot)
     slot->state = SLOT_FREE;
     slot->has_failed = false;
     if (history_next(&slot->item))
-        submit(slot, NO_RECORD);
+        submit(slot, NO_VALUE);
 }
 
 static void on_buried(struct store_op *op, const struct store_reply *reply)
@@ -116,7 +113,7 @@ static void on_reply(struct store_op *op, const struct store_reply *reply)
     }
     /* A request may have released the key while this was on its way. */
     if (history_refresh(&slot->item))
-        submit(slot, NO_RECORD);
+        submit(slot, NO_VALUE);
     else if (!follow_up(slot, reply))
         take_next(slot);
 }
@@ -129,7 +126,7 @@ bool write_back_continue(struct write_back_walk *walk)
         slot->walk = walk;
         slot->has_failed |= slot->state == SLOT_FAILED;
         if (slot->state == SLOT_FAILED)
-            submit(slot, NO_RECORD);
+            submit(slot, NO_VALUE);
         else if (slot->state == SLOT_FREE)
             take_next(slot);
         is_over &= slot->state == SLOT_FREE;

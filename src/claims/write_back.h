@@ -3,6 +3,9 @@
 
 #include "claims/history.h"
 
+/* No value starts so. Expecting it writes only where there is nothing, even in a full store. */
+#define NO_VALUE SLICE("\xff")
+
 enum {
     WRITE_BACK_WINDOW = 128
 };

@@ -39,10 +39,9 @@ static void compute_check(const struct store_id *id, struct slice fields, char c
 
 static int64_t flags_of(const struct record *record)
 {
-    bool has_other_owner = memcmp(&record->token, &record->attempt, TOKEN_SIZE) != 0;
     bool has_pieces = record->state == RECORD_DONE && record->pieces_size;
     return (record->digests.secret_id ? FLAG_SECRET : 0) | (record->in_doubt ? FLAG_IN_DOUBT : 0) |
-           (has_other_owner ? FLAG_OTHER_OWNER : 0) |
+           (record_has_other_owner(record) ? FLAG_OTHER_OWNER : 0) |
            (record->seal == SEAL_OPERATOR ? FLAG_OPERATOR_SEAL : 0) |
            (record->digests.is_format_1 ? FLAG_FORMAT_1_DIGESTS : 0) |
            (has_pieces ? FLAG_PIECES : 0) | (record->may_ask ? FLAG_MAY_ASK : 0);

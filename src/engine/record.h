@@ -33,6 +33,11 @@ struct token {
     uint8_t bytes[TOKEN_SIZE];
 };
 
+static inline bool token_equal(const struct token *a, const struct token *b)
+{
+    return memcmp(a, b, sizeof *a) == 0;
+}
+
 /* In hexadecimal. */
 struct slice token_text(const struct token *token, struct arena *arena);
 
@@ -81,6 +86,12 @@ bool record_decode_summary(struct record *record, const struct store_id *id, str
 static inline bool record_is_done(const struct record *record)
 {
     return record->state == RECORD_DONE || record->state == RECORD_DONE_NOT_STORED;
+}
+
+/* Whether an operator or a verdict has changed it. */
+static inline bool record_has_other_owner(const struct record *record)
+{
+    return !token_equal(&record->token, &record->attempt);
 }
 
 /* How long ago a running record's lease lapsed; negative while it holds, or if nobody can tell. */

@@ -2,22 +2,16 @@
 
 #include "engine/encoding.h"
 
-static bool tokens_equal(const struct token *a, const struct token *b)
-{
-    return memcmp(a, b, sizeof *a) == 0;
-}
-
 /* Orders an attempt's changes. Once an operator has made one, its first owner's no longer count. */
 static int64_t rank_of(const struct record *record)
 {
-    return record->revision +
-           (tokens_equal(&record->token, &record->attempt) ? 0 : INT64_C(1) << 48);
+    return record->revision + (record_has_other_owner(record) ? INT64_C(1) << 48 : 0);
 }
 
 enum write_back write_back_decide(const struct record *own, bool is_release,
                                   const struct record *found)
 {
-    if (!tokens_equal(&own->attempt, &found->attempt))
+    if (!token_equal(&own->attempt, &found->attempt))
         return !is_release && own->created_ms > found->created_ms ? WRITE_BACK_APPLIES
                                                                   : WRITE_BACK_YIELDS;
     int64_t lead = rank_of(own) - rank_of(found);

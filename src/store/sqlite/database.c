@@ -174,6 +174,7 @@ static void trim_file(struct database *database)
 static bool watch_files(struct database *database, struct error *error)
 {
     const char *log = sqlite3_filename_wal(sqlite3_db_filename(database->connection, "main"));
+    database->file.rests = true;
     if (!file_watch(&database->file, database->path) || !file_watch(&database->log, log))
         return error_set(error, "%s", strerror(errno));
     trim_file(database);

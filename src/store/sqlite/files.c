@@ -7,8 +7,8 @@ bool file_watch(struct watched_file *file, const char *path)
     struct stat status;
     if (stat(path, &status) != 0)
         return false;
-    *file =
-        (struct watched_file){path, status.st_dev, status.st_ino, status.st_size, status.st_mtim};
+    *file = (struct watched_file){path,           status.st_dev,  status.st_ino,
+                                  status.st_size, status.st_mtim, file->rests};
     return true;
 }
 
@@ -20,26 +20,20 @@ static bool is_same(const struct watched_file *a, const struct watched_file *b)
 
 enum file_state file_check(struct watched_file *file)
 {
-    struct watched_file now;
+    struct watched_file now = *file;
     if (!file_watch(&now, file->path) || !is_same(&now, file))
         return FILE_GONE;
-    if (now.size < file->size)
+    bool was_written = now.modified.tv_sec != file->modified.tv_sec ||
+                       now.modified.tv_nsec != file->modified.tv_nsec;
+    if (now.size < file->size || (was_written && file->rests))
         return FILE_CUT;
     file->size = now.size;
     return FILE_IN_PLACE;
 }
 
-bool file_was_written(const struct watched_file *file)
-{
-    struct watched_file now;
-    return file_watch(&now, file->path) && is_same(&now, file) &&
-           (now.modified.tv_sec != file->modified.tv_sec ||
-            now.modified.tv_nsec != file->modified.tv_nsec);
-}
-
 void file_accept_change(struct watched_file *file)
 {
-    struct watched_file now;
+    struct watched_file now = *file;
     if (file->path && file_watch(&now, file->path) && is_same(&now, file))
         *file = now;
     else

@@ -12,6 +12,7 @@ struct watched_file {
     ino_t inode;
     off_t size;               /* as last seen */
     struct timespec modified; /* as last accepted */
+    bool rests;               /* SQLite writes it only before file_accept_change() */
 };
 
 enum file_state {
@@ -24,9 +25,6 @@ enum file_state {
 bool file_watch(struct watched_file *file, const char *path);
 
 enum file_state file_check(struct watched_file *file);
-
-/* For a file that SQLite writes only at known moments: whether someone has written it since. */
-bool file_was_written(const struct watched_file *file);
 
 /* After SQLite itself may have written it, or made it shorter. Also before file_watch(). */
 void file_accept_change(struct watched_file *file);

@@ -91,8 +91,6 @@ const char *rescue_if_needed(struct rescue *rescue, struct database **database)
         return rescue->failure.text;
 
     enum file_state file = file_check(&(*database)->file), log = file_check(&(*database)->log);
-    if (file_was_written(&(*database)->file))
-        file = FILE_CUT;
     if (file == FILE_CUT || log == FILE_CUT) {
         rescue->is_hopeless = true;
         error_set(&rescue->failure,
