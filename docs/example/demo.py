@@ -26,7 +26,13 @@ idemproxy listens on {listen}, before an example charges service. In another ter
   # Reuse the key for another amount (422, mismatch)
   {curl} '{{"amount": 999}}'
 
-  # See that one charge was made
+  # The service takes the money, and the connection is cut before it answers (502, unknown)
+  {cut} '{{"amount": 250}}'
+
+  # Retry: the proxy asks the service what happened, and you get the real answer (replayed)
+  {cut} '{{"amount": 250}}'
+
+  # See that each order was charged once
   curl http://{listen}/charges
 
 Ctrl-C stops both.
@@ -49,7 +55,8 @@ def main(binary: str, listen: str) -> int:
     with (tempfile.TemporaryDirectory() as state,
           socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as notices):
         notices.bind(f"{state}/notify")
-        environment = {**os.environ, "STATE_DIRECTORY": state, "NOTIFY_SOCKET": f"{state}/notify"}
+        environment = {**os.environ, "STATE_DIRECTORY": state, "NOTIFY_SOCKET": f"{state}/notify",
+                       "IDEMPROXY_IDEMPOTENCY_SETTLE_URL": "/settle"}
         # In a group of its own, the proxy gets each signal once, from here.
         proxy = subprocess.Popen(command, env=environment, start_new_session=True)
         for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
@@ -57,7 +64,8 @@ def main(binary: str, listen: str) -> int:
 
         if wait_until_ready(proxy, notices):
             curl = f"curl -i http://{listen}/charges -H 'Idempotency-Key: order-1' --json"
-            print(TOUR.format(listen=listen, curl=curl), flush=True)
+            cut = f"curl -i 'http://{listen}/charges?cut' -H 'Idempotency-Key: order-2' --json"
+            print(TOUR.format(listen=listen, curl=curl, cut=cut), flush=True)
         else:
             print("If the port is taken, try: make run LISTEN=127.0.0.1:8081", file=sys.stderr)
         return proxy.wait()
