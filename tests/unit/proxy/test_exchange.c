@@ -500,9 +500,11 @@ START_TEST(client_that_leaves_its_upload_claims_nothing)
 }
 END_TEST
 
-static void leave_in(int step, struct fake_stream *client)
+static const enum step later_steps[] = {STEP_IDENTIFY, STEP_CLAIM, STEP_RUN, STEP_RECORD};
+
+static void leave_in(enum step step, struct fake_stream *client)
 {
-    if ((int)CONTAINER_OF(worker.all.next, struct exchange, link)->step == step)
+    if (CONTAINER_OF(worker.all.next, struct exchange, link)->step == step)
         leave(client);
 }
 
@@ -510,13 +512,13 @@ START_TEST(client_that_leaves_later_changes_nothing)
 {
     start("");
     struct fake_stream *client = upload(KEY, filler(HELPER_BODY_SIZE));
-    leave_in(_i, client);
+    leave_in(later_steps[_i], client);
     ck_assert(fake_loop_run_job());
-    leave_in(_i, client);
+    leave_in(later_steps[_i], client);
     fake_store_serve();
-    leave_in(_i, client);
+    leave_in(later_steps[_i], client);
     respond(201, "", SLICE("paid"));
-    leave_in(_i, client);
+    leave_in(later_steps[_i], client);
     fake_store_serve();
     ck_assert_int_eq(client->response.status, 0);
 
@@ -734,8 +736,7 @@ Suite *unit_suite(void)
     for (size_t i = 0; i < COUNT_OF(tests); i++)
         tcase_add_test(cases, tests[i]);
     tcase_add_loop_test(cases, only_an_unsent_request_frees_its_key, 0, COUNT_OF(failures));
-    tcase_add_loop_test(cases, client_that_leaves_later_changes_nothing, STEP_IDENTIFY,
-                        STEP_RECORD + 1);
+    tcase_add_loop_test(cases, client_that_leaves_later_changes_nothing, 0, COUNT_OF(later_steps));
     tcase_add_loop_test(cases, slow_client_holds_the_upstream_back_until_it_leaves, 0, 2);
     tcase_add_loop_test(cases, trickle_ends_on_time_after_its_client_has_left, 0, 2);
     tcase_add_loop_test(cases, large_response_waits_for_room_and_then_does_without, 0, 4);

@@ -286,9 +286,10 @@ START_TEST(promise_holds_for_whole_exchanges)
     ck_assert_uint_gt(seen.pauses, 100);
     ck_assert_uint_gt(seen.unsettled, 100);
     /* These small bodies are sent within one event, so no client can leave meanwhile. */
-    for (int step = STEP_UPLOAD; step <= STEP_PASS; step++)
-        ck_assert_msg(step == STEP_REPLAY || step == STEP_SEND || seen.leavings[step] > 100,
-                      "few left in %d", step);
+    static const enum step waits[] = {STEP_UPLOAD, STEP_IDENTIFY, STEP_CLAIM,
+                                      STEP_RUN,    STEP_RECORD,   STEP_PASS};
+    for (size_t i = 0; i < COUNT_OF(waits); i++)
+        ck_assert_msg(seen.leavings[waits[i]] > 100, "few left in %d", waits[i]);
 }
 END_TEST
 
