@@ -177,7 +177,7 @@ static const struct option_spec idempotency_options[] = {
      .help = "How long a 2xx from `auth_url` is remembered. A revoked credential works that long."},
     {"settle_url", &type_question_url, ROUTE(settle_url), .initial = "off",
      .help = "Asked whether an attempt took effect, when a retry meets a key that is unknown or in "
-             "doubt. The application must keep a row for each attempt."},
+             "doubt. The application must keep [a row for each attempt](exactly-once.md)."},
     {"ask_timeout", &type_duration, ROUTE(ask_timeout_ms), .initial = "5s", .min = 1, .max = HOUR,
      .help = "For the whole answer of `auth_url` or `settle_url`."},
     {"release_statuses", &type_statuses, ROUTE(policy.release_statuses),

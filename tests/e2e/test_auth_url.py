@@ -61,10 +61,12 @@ def test_other_headers_still_set_callers_apart(start_asking):
 
 def test_with_user_in_the_scope_keys_cannot_collide(start_asking, upstream):
     daemon = start_asking(scope="endpoint, user")
-    bodies = [daemon.post("order-1", **bearer(x)).body for x in ("ann.1", "bob.1", "ann.2", "bob.2")]
+    tokens = ("ann.1", "bob.1", "ann.2", "bob.2")
+    bodies = [daemon.post("order-1", **bearer(token)).body for token in tokens]
     assert bodies[:2] == bodies[2:] and upstream.executions() == 2
     where = ["--key", "order-1", "--path", "/charges", "--header", "Host: shop.test"]
-    assert show_key(daemon, *where, "--user", "bob")["id"] == daemon.lines(outcome="created")[1]["id"]
+    bobs = daemon.wait_for_line(count=2, outcome="created")
+    assert show_key(daemon, *where, "--user", "bob")["id"] == bobs["id"]
     assert "give --user" in daemon.run("keys", "show", *where).stderr
 
 
