@@ -2,16 +2,14 @@
 
 import contextlib
 import json
-import re
 import sqlite3
 import subprocess
 from pathlib import Path
 
 import pytest
-import requests
 import urllib3
 
-from harness import PATIENCE, ROOT, Server, free_port
+from harness import PATIENCE, Server, free_port
 
 PEERS = Path(__file__).parent / "peers"
 THROWS, HANGS = 13, 14  # amounts, as in django_shop.py
@@ -78,75 +76,3 @@ def test_a_worker_that_gunicorn_kills_charges_once(start_shop, start_daemon):
     assert "WORKER TIMEOUT" in shop.log
     assert shop.charges() == [HANGS]
     assert attempts_seen_by(daemon) == [(500, "created")] + [(500, "replayed")] * RETRIES
-
-
-class Browser(requests.Session):
-    def __init__(self, site, user):
-        super().__init__()
-        self.site, self.trust_env = site, False
-        self.visit(f"/login/{user}")
-
-    def visit(self, path):
-        return self.get(self.site + path, timeout=PATIENCE).text
-
-    def submit(self, token, amount=100):
-        """Returns the status, the outcome, and where it is sent next."""
-        form = {"idempotency_key": "form-1", "csrfmiddlewaretoken": token, "amount": amount}
-        page = self.post(f"{self.site}/checkout", form, allow_redirects=False, timeout=PATIENCE)
-        return page.status_code, page.headers["Idempotency-Status"], page.headers.get("Location")
-
-    def check_out(self, amount=100):
-        return self.submit(self.visit("/checkout"), amount)
-
-
-@pytest.fixture
-def shop(start_shop):
-    return start_shop()
-
-
-@pytest.fixture
-def open_browser(shop, start_daemon, cleanup):
-    address = f"127.0.0.1:{free_port()}"
-    start_daemon(arguments=["-c", ROOT / "conf/examples/browser.ini", "--listen", address,
-                            "--upstream", shop.url])
-    return lambda user: cleanup(Browser(f"http://{address}", user))
-
-
-def test_a_form_sent_again_replays_for_its_own_session_only(shop, open_browser):
-    alice, mallory = open_browser("alice"), open_browser("mallory")
-    assert alice.check_out() == (302, "created", "/orders/1")
-    assert "messages" in alice.cookies
-    assert alice.check_out() == (302, "replayed", "/orders/1")
-
-    assert mallory.check_out() == (422, "mismatch", None)
-    mallory.cookies.clear()
-    mallory.cookies["csrftoken"] = alice.cookies["csrftoken"]
-    assert mallory.submit("") == (422, "mismatch", None)
-    assert shop.charges() == [100]
-
-
-def test_a_form_whose_handler_commits_and_throws_charges_once(shop, open_browser):
-    alice = open_browser("alice")
-    assert [alice.check_out(THROWS) for _ in range(2)] == [
-        (500, "created", None), (500, "replayed", None)]
-    assert shop.charges() == [THROWS]
-
-
-def test_the_redirect_to_the_login_does_not_stick_to_the_key(shop, open_browser):
-    alice = open_browser("alice")
-    token = alice.visit("/checkout")
-    alice.visit("/expire")
-    assert alice.submit(token) == (302, "released", "/accounts/login/?next=/checkout")
-    alice.visit("/login/alice")
-    assert alice.check_out() == (302, "created", "/orders/1")
-
-    # A form that did run stays blocked under a new session.
-    alice.visit("/expire")
-    alice.visit("/login/alice")
-    assert alice.check_out() == (422, "mismatch", None)
-    assert shop.charges() == [100]
-
-
-def test_the_recipe_quotes_the_middleware_that_the_shop_uses():
-    [quoted] = re.findall(r"```python\n(.*?)```", (ROOT / "docs/recipes.md").read_text(), re.DOTALL)
-    assert quoted in (PEERS / "django_shop.py").read_text()

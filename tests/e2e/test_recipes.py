@@ -1,5 +1,6 @@
 """The files in conf/examples/, as they stand: only their addresses are replaced."""
 
+import json
 import re
 import select
 
@@ -10,11 +11,23 @@ from harness import ROOT, Client, answer, free_port
 EXAMPLES = ROOT / "conf/examples"
 
 
+def name_the_user(call):
+    """A credential is a user's name, a dot, and anything."""
+    credential = call.request.header("Authorization") or call.request.header("Cookie")
+    user = {"id": re.search(r"(\w+)\.", credential)[1], "livemode": ".test" not in credential}
+    call.answer(200, json.dumps(user).encode(), {"Content-Type": "application/json"})
+
+
 @pytest.fixture
-def start_recipe(start_daemon, upstream):
+def start_recipe(start_daemon, start_upstream, upstream, folder):
+    """Questions go to a server of their own, so that `upstream` counts only requests."""
+    asked = start_upstream()
+    asked.default = name_the_user
+
     def start(name, *arguments):
-        port = free_port()
-        start_daemon(arguments=["-c", EXAMPLES / f"{name}.ini", "--listen", f"127.0.0.1:{port}",
+        port, ini = free_port(), folder / f"{name}.ini"
+        ini.write_text((EXAMPLES / ini.name).read_text().replace("_url = ", f"_url = {asked.url}"))
+        start_daemon(arguments=["-c", ini, "--listen", f"127.0.0.1:{port}",
                                 "--upstream", upstream.url, *arguments],
                      env={"IDEMPROXY_SERVER_DRAIN_TIMEOUT": "200ms"})
         return Client(("127.0.0.1", port))
@@ -31,8 +44,8 @@ def test_the_docs_quote_each_recipe_as_it_is():
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("conf/**/*.ini")), ids=lambda path: path.name)
 def test_a_line_that_gives_up_safety_says_so(path):
-    harmless = re.compile(r"(listen|url|trusted_proxies|path|wait) = .*|(required|enabled) = on"
-                          r"|scope = global|key = .*, default|ttl = \d+d")
+    harmless = re.compile(r"(listen|url|auth_url|trusted_proxies|path|wait) = .*"
+                          r"|(required|enabled) = on|key = .*, default|ttl = \d+d")
     lines = path.read_text().splitlines()
     for above, line in zip(lines, lines[1:]):
         if re.match(r"\w+ = ", line) and not harmless.fullmatch(line):
@@ -53,11 +66,14 @@ def assert_a_duplicate_waits_for_the_answer(upstream, begin):
 
 def test_payments(start_recipe, upstream, redis):
     api = start_recipe("payments", "--store", redis.url)
-    alice, refreshed = ({"Authorization": f"Bearer {token}"} for token in ("old", "new"))
+    alice, refreshed, sandbox, bob = ({"Authorization": f"Bearer {token}"}
+                                      for token in ("alice.1", "alice.2", "alice.test", "bob.1"))
 
     first = api.post("1", "/v1/charges", headers=alice)
     assert api.post("1", "/v1/charges", headers=alice).body == first.body
-    assert api.post("1", "/v1/charges", headers=refreshed).code == "caller_mismatch"
+    assert api.post("1", "/v1/charges", headers=refreshed).body == first.body
+    for other in sandbox, bob:
+        assert api.post("1", "/v1/charges", headers=other).outcome == "created"
     assert api.post("1", "/v1/refunds", headers=alice).code == "request_mismatch"
     assert api.post(None, "/v1/charges", headers=alice).code == "key_missing"
 
@@ -65,13 +81,20 @@ def test_payments(start_recipe, upstream, redis):
         upstream.script(answer(status))
         assert [api.post(status, "/v1/charges", headers=alice).verdict for _ in range(2)] == [
             (status, "created", None), (status, "replayed", None)]
-    assert upstream.executions() == 3
+    assert upstream.executions() == 5
     assert_a_duplicate_waits_for_the_answer(
         upstream, lambda: api.begin("3", "/v1/charges", headers=alice))
 
 
 def test_oauth(start_recipe, upstream):
     api = start_recipe("oauth")
+    assert [api.post("order-1", headers={"Authorization": f"Bearer {token}"}).outcome
+            for token in ("alice.1", "alice.2", "bob.1")] == ["created", "replayed", "created"]
+    assert upstream.executions() == 2
+
+
+def test_gateway(start_recipe, upstream):
+    api = start_recipe("gateway")
 
     def post(tenant, user, token, host="api.test"):
         return api.post("key", headers={"X-Tenant-Id": tenant, "X-User-Id": user, "Host": host,
@@ -90,7 +113,7 @@ def test_oauth(start_recipe, upstream):
 def test_browser(start_recipe, upstream):
     site = start_recipe("browser")
 
-    def begin(form, cookies="session=alice; _ga=1"):
+    def begin(form, cookies="session=alice.1; _ga=1"):
         return site.begin(None, "/checkout", form.encode(), headers={
             "Content-Type": "application/x-www-form-urlencoded", "Cookie": cookies})
 
@@ -100,11 +123,11 @@ def test_browser(start_recipe, upstream):
 
     upstream.script(answer(303, b"", {"Location": "/orders/1"}))
     assert submit("idempotency_key=k&card=good&csrf_token=1").outcome == "created"
-    again = submit("idempotency_key=k&card=good&csrf_token=2", "_ga=2; session=alice")
+    again = submit("idempotency_key=k&card=good&csrf_token=2", "_ga=2; session=alice.2")
     assert (again.status, again.header("Location")) == (303, "/orders/1")
-    assert submit("idempotency_key=k&card=good", "session=bob").code == "caller_mismatch"
+    assert submit("idempotency_key=k&card=good", "session=bob.1").outcome == "created"
     assert submit("card=good").code == "key_missing"
-    assert upstream.executions() == 1
+    assert upstream.executions() == 2
     assert_a_duplicate_waits_for_the_answer(upstream, lambda: begin("idempotency_key=double"))
 
 
