@@ -120,6 +120,75 @@ START_TEST(a_resolved_record_keeps_its_identity_but_not_its_owner)
 }
 END_TEST
 
+#define OWN_ATTEMPT "ab000000000000000000000000000000"
+#define OTHER_ATTEMPT "ab000000000000000000000000000001"
+
+static const struct {
+    const char *echoes[2], *word;
+    enum settlement settlement;
+    const char *objection;
+} verdicts[] = {
+    {{OWN_ATTEMPT}, "keep", SETTLEMENT_KEEP, NULL},
+    {{OWN_ATTEMPT}, "release", SETTLEMENT_RELEASE, NULL},
+    {{"AB000000000000000000000000000000"}, "Release", SETTLEMENT_RELEASE, NULL},
+    {{OWN_ATTEMPT, OWN_ATTEMPT}, "release", SETTLEMENT_RELEASE, NULL},
+    {{OWN_ATTEMPT}, "release, keep", SETTLEMENT_KEEP, NULL},
+    {{OWN_ATTEMPT}, NULL, SETTLEMENT_UNKNOWN, "200, without Idempotency-Record"},
+    {{OWN_ATTEMPT}, "released", SETTLEMENT_UNKNOWN, "without Idempotency-Record"},
+    {{NULL}, "release", SETTLEMENT_UNKNOWN, "without echoing"},
+    {{"ab"}, "release", SETTLEMENT_UNKNOWN, "without echoing"},
+    {{OTHER_ATTEMPT}, "keep", SETTLEMENT_UNKNOWN, "without echoing"},
+    {{OWN_ATTEMPT, OTHER_ATTEMPT}, "release", SETTLEMENT_UNKNOWN, "without echoing"},
+    {{OTHER_ATTEMPT, OWN_ATTEMPT}, "release", SETTLEMENT_UNKNOWN, "without echoing"},
+};
+
+START_TEST(a_verdict_is_a_word_with_an_echo_of_the_attempt)
+{
+    struct arena arena = {0};
+    struct response response = {.status = 200};
+    for (size_t i = 0; i < COUNT_OF(verdicts[_i].echoes) && verdicts[_i].echoes[i]; i++)
+        headers_add(&response.headers, &arena, SLICE("idempotency-attempt"),
+                    slice_of(verdicts[_i].echoes[i]));
+    if (verdicts[_i].word)
+        headers_add(&response.headers, &arena, SLICE("Idempotency-Record"),
+                    slice_of(verdicts[_i].word));
+
+    struct error error;
+    enum settlement settlement = settle_read_verdict(&response, &(struct token){{0xab}}, &error);
+    ck_assert_int_eq(settlement, verdicts[_i].settlement);
+    assert_verdict(settlement != SETTLEMENT_UNKNOWN, &error, verdicts[_i].objection);
+    arena_free(&arena);
+}
+END_TEST
+
+static const struct {
+    enum record_state state;
+    int lapsed_ms;
+    bool in_doubt, takes_verdict;
+} doubts[] = {
+    {RECORD_UNKNOWN, 0, false, true},
+    {RECORD_RUNNING, 1, false, true},
+    {RECORD_RUNNING, -1, false, false},
+    {RECORD_DONE, 0, true, true},
+    {RECORD_DONE, 0, false, false},
+    {RECORD_DONE_NOT_STORED, 0, true, true},
+    {RECORD_DONE_NOT_STORED, 0, false, false},
+};
+
+START_TEST(only_the_attempts_own_doubtful_record_takes_a_verdict)
+{
+    struct record record = record_in(doubts[_i].state);
+    int64_t remaining_ms = PROCESSING_TTL_MS - doubts[_i].lapsed_ms;
+    struct token own = record.attempt, other = own;
+    other.bytes[TOKEN_SIZE - 1] ^= 1;
+    record.in_doubt = doubts[_i].in_doubt;
+    ck_assert(!settle_takes_verdict(&record, remaining_ms, &own));
+    record.may_ask = true;
+    ck_assert_int_eq(settle_takes_verdict(&record, remaining_ms, &own), doubts[_i].takes_verdict);
+    ck_assert(!settle_takes_verdict(&record, remaining_ms, &other));
+}
+END_TEST
+
 Suite *unit_suite(void)
 {
     Suite *suite = suite_create("settle");
@@ -128,5 +197,9 @@ Suite *unit_suite(void)
     tcase_add_loop_test(tests, an_answer_must_be_one_that_could_be_replayed, 0,
                         COUNT_OF(responses));
     tcase_add_test(tests, a_resolved_record_keeps_its_identity_but_not_its_owner);
+    tcase_add_loop_test(tests, a_verdict_is_a_word_with_an_echo_of_the_attempt, 0,
+                        COUNT_OF(verdicts));
+    tcase_add_loop_test(tests, only_the_attempts_own_doubtful_record_takes_a_verdict, 0,
+                        COUNT_OF(doubts));
     return suite;
 }

@@ -139,13 +139,23 @@ size_t fake_store_waiting(void)
     return count;
 }
 
-void fake_store_complete(size_t index, enum fate fate)
+static struct store_op *waiting_op(size_t index)
 {
     REQUIRE(index < fake_store_waiting(), "no such operation waits");
     struct list *link = waiting.next;
     while (index--)
         link = link->next;
-    complete(CONTAINER_OF(link, struct store_op, in_session), fate);
+    return CONTAINER_OF(link, struct store_op, in_session);
+}
+
+const struct store_session *fake_store_session_of(size_t index)
+{
+    return waiting_op(index)->session;
+}
+
+void fake_store_complete(size_t index, enum fate fate)
+{
+    complete(waiting_op(index), fate);
     fake_loop_turn();
 }
 

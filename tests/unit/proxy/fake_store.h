@@ -18,6 +18,7 @@ enum fate {
 
 /* The operations that wait, oldest first. */
 size_t fake_store_waiting(void);
+const struct store_session *fake_store_session_of(size_t index);
 void fake_store_complete(size_t index, enum fate fate);
 
 /* Serves operations until none waits. */
