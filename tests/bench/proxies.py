@@ -24,13 +24,16 @@ class Proxy:
     admin_port: int | None = None
 
     def outcomes(self, outcome: str) -> int:
-        pattern = rf'^idemproxy_requests_total{{.*outcome="{outcome}".*}} (\d+)'
+        return self.count("requests_total", outcome)
+
+    def count(self, metric: str, label_value: str) -> int:
+        pattern = rf'^idemproxy_{metric}{{.*="{label_value}".*}} (\d+)'
         return sum(map(int, re.findall(pattern, fetch(self.admin_port, "/metrics"), re.M)))
 
 
-def idemproxy(stand: Stand, store: Store, workers: int = 1, ttl: str | None = None) -> Proxy:
+def idemproxy(stand: Stand, store: Store, workers: int = 1, **idempotency: str) -> Proxy:
     traffic, admin_port, tls_port = stand.traffic, free_port(), None
-    config = {"server": {"workers": workers}, "store": store.settings, "idempotency": {"ttl": ttl},
+    config = {"server": {"workers": workers}, "store": store.settings, "idempotency": idempotency,
               "upstream": {"url": f"http://127.0.0.1:{stand.upstream.port}"},
               "admin": {"listen": f"127.0.0.1:{admin_port}", "socket": "off"},
               "log": {"access": "guarded" if traffic.access_log else "off"}}

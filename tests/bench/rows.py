@@ -61,6 +61,7 @@ GROUPS: dict[str, dict[str, Row]] = {
     "timing": {
         "latency": speed.latency,
         "workers": speed.workers,
+        "auth": speed.auth,
         "fingerprint": speed.fingerprint,
     },
     "footprint": {

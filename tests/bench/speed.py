@@ -155,6 +155,21 @@ def workers(stand: Stand) -> Iterator[Line]:
                 two <= 1.15 * one)
 
 
+def auth(stand: Stand) -> Iterator[Line]:
+    """The store's CPU is left out, because it would only thin the difference."""
+    stand.serve(Traffic())
+    asking, plain = (Load(stand, idemproxy(stand, stores.redis(stand), **options))
+                     for options in ({"auth_url": "/me", "auth_user": "json:/id"}, {}))
+    cached, without = (median(side, "proxy_us") for side in alternate(asking.run, plain.run))
+    asking.profile()
+    hits, runs = asking.proxy.count("auth_total", "cached"), asking.proxy.outcomes("created")
+    if hits < 0.95 * runs:
+        raise InvalidRun(f"only {hits} of {runs} first runs found their user in the cache")
+    yield check("The daemon's CPU per first run, with a cached `auth_url` against none",
+                f"{cached:.1f} against {without:.1f} µs: {cached / without:.2f}x", "under 1.1x",
+                cached < 1.1 * without)
+
+
 def fingerprint(stand: Stand) -> Iterator[Line]:
     text = output_of(PROGRAMS / "fingerprint", "ordinary")
     shapes = re.findall(r"^(.+?) +([\d.]+) us +([\d.]+) us +([\d.]+)x$", text, re.M)

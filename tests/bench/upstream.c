@@ -1,5 +1,5 @@
 /* `upstream PORT FILE` reads each POST to its end, counts it, and answers with the file's bytes.
- * A GET is answered with the count. */
+ * `GET /me` is answered with a user, and any other GET with the count. */
 #include "base/memory.h"
 #include "message.h"
 
@@ -44,6 +44,11 @@ static bool peer_read(struct peer *peer)
     enum message_state state = message_read(&peer->request, peer->fd);
     if (state != MESSAGE_WHOLE)
         return state == MESSAGE_PARTIAL;
+    if (strncmp(peer->request.head, "GET /me ", strlen("GET /me ")) == 0) {
+        peer->unsent = SLICE("HTTP/1.1 200 OK\r\nContent-Type: application/json\r\n"
+                             "Content-Length: 9\r\n\r\n{\"id\":42}");
+        return peer_write(peer);
+    }
     if (peer->request.head[0] == 'G') {
         dprintf(peer->fd, "HTTP/1.0 200 OK\r\n\r\n%zu", executions);
         return false;
