@@ -5,6 +5,8 @@
     scenarios   the daemons, and the stores of one server, with their faults
     fleets      Sentinel and Cluster, with their faults
     forgetful   Redis with only snapshots, and PostgreSQL with a standby, with their faults
+    settling    daemons with settle_url, and the faults of their application
+    application that application, with its table of attempts
     sandbox     namespaces, tmpfs and nftables
     link        a slow or narrow network before the store
     clients     who sends what, and when they retry

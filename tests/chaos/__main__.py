@@ -43,6 +43,8 @@ def parse_options() -> argparse.Namespace:
     add("--replicas", default="auto", help="the daemons' [store] replicas (auto)")
     add("--remember", type=int, default=512 << 10, metavar="BYTES",
         help="the daemons' [store] remember (524288)")
+    add("--no-fencing", action="store_true",
+        help="the application says `release` without fencing the attempt")
     add("--no-namespaces", action="store_true", help="run as if without the privilege for them")
     add("--logs", type=Path, default=ROOT / "build/chaos",
         help="where a scenario that fails leaves its logs (build/chaos)")
@@ -70,7 +72,8 @@ def make_plans(options: argparse.Namespace, folder: Path) -> list[Plan]:
     shares = {name: options.faults * speed / sum(speeds.values()) for name, speed in speeds.items()}
     return [Plan(name, options.seed, kinds[name], max(math.ceil(shares[name]), len(kinds[name])),
                  math.ceil(options.requests / len(kinds)), options.replicas, options.remember,
-                 not obstacle, str(folder / name), str(options.logs.resolve() / name))
+                 not options.no_fencing, not obstacle, str(folder / name),
+                 str(options.logs.resolve() / name))
             for name in kinds]
 
 
@@ -103,6 +106,8 @@ def print_counts(results: dict[str, Result]) -> None:
         row(f"  {outcome}", [x.replies.get(outcome, 0) for x in each])
     row("keys", [x.keys for x in each])
     row("  left unknown with cause", [x.abandoned for x in each])
+    for verdict in "keep", "release":
+        row(f"verdicts of {verdict}", [x.verdicts.get(verdict, 0) for x in each])
     row("large answers replayed whole", [x.large_replays for x in each])
     row("lost writes written back", [x.written_back for x in each])
     row("bystanders served", [x.bystanders for x in each])

@@ -66,9 +66,12 @@ class Ledger:
         if is_moody and self.rng.random() < 0.05:
             return delay, 503, b"nothing was done"
         answer = b"payment %d run %d" % (key, next(self.runs))
+        self.note_effect(key, answer)
+        return delay if is_moody else 0, 201, answer + self._filler(key)
+
+    def note_effect(self, key: int, answer: bytes) -> None:
         if self.effects.setdefault(key, answer) != answer:
             self.report(RAN_TWICE, key, f"{self.effects[key]}, then {answer}")
-        return delay if is_moody else 0, 201, answer + self._filler(key)
 
     def judge(self, key: int, reply: Reply, was_recorded: bool) -> None:
         """`was_recorded`: a client had been told `created` before this request was sent."""

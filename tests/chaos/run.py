@@ -19,22 +19,19 @@ from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from harness import free_port
-
 from .clients import Clients
 from .fleets import Sentinels, Shards
 from .forgetful import Snapshots, Standby
 from .hogs import Hogs
-from .ledger import Ledger
 from .sandbox import Sandbox
 from .scenarios import DistantPostgres, DistantRedis, OnePostgres, OneRedis, Scenario, Sqlite
-from .transport import Service
+from .settling import Settling
 from .watchers import Bystander, MemoryGauge
 
 SCENARIOS: dict[str, type[Scenario]] = {
     "sqlite": Sqlite, "redis": OneRedis, "sentinel": Sentinels, "cluster": Shards,
     "postgres": OnePostgres, "snapshots": Snapshots, "standby": Standby,
-    "far_redis": DistantRedis, "far_postgres": DistantPostgres,
+    "far_redis": DistantRedis, "far_postgres": DistantPostgres, "settle": Settling,
 }
 LEAST_RATE, MOST_RATE = 120, 2000  # requests a second
 WRITTEN_BACK = re.compile(r"the store had lost (\d+) of this daemon's writes")
@@ -49,6 +46,7 @@ class Plan:
     requests: int
     replicas: str
     remember: int
+    fences: bool
     sandboxed: bool
     folder: str
     logs: str
@@ -61,6 +59,7 @@ class Result:
     replies: dict[str, int] = field(default_factory=dict)  # before the last pass over all keys
     keys: int = 0
     abandoned: int = 0
+    verdicts: dict[str, int] = field(default_factory=dict)
     written_back: int = 0
     large_replays: int = 0
     bystanders: int = 0
@@ -77,8 +76,9 @@ class Run:
         self.plan, self.result = plan, Result()
         folder = Path(plan.folder)
         sandbox = Sandbox(folder) if plan.sandboxed else None
-        self.scenario = SCENARIOS[plan.scenario](folder, sandbox, self.new_rng("faults"))
-        self.ledger = Ledger(self.new_rng("upstream"))
+        self.scenario = SCENARIOS[plan.scenario](folder, sandbox, self.new_rng("faults"),
+                                                 plan.fences)
+        self.ledger = self.scenario.LEDGER(self.new_rng("upstream"))
 
     def new_rng(self, purpose: str) -> random.Random:
         return random.Random(f"{self.plan.seed} {self.plan.scenario} {purpose}")
@@ -120,10 +120,10 @@ class Run:
         self.result.breakdown = f"{context['message']} {context.get('exception')!r}\n"
 
     async def campaign(self) -> None:
-        plan, ledger, scenario, port = self.plan, self.ledger, self.scenario, free_port()
+        plan, ledger, scenario = self.plan, self.ledger, self.scenario
         loop = asyncio.get_running_loop()
         loop.set_exception_handler(self.on_stray_error)
-        await loop.create_server(lambda: Service(ledger.execute), "127.0.0.1", port, backlog=1024)
+        port = await scenario.start_upstream(ledger)
         await asyncio.to_thread(scenario.start, loop, port, plan.requests, plan.replicas,
                                 plan.remember)
         scenario.clients = self.clients = Clients(scenario.daemons, ledger, self.new_rng("clients"))
@@ -148,6 +148,7 @@ class Run:
 
         self.result.replies = dict(ledger.replies)
         await self.clients.check_everything()
+        await scenario.check_last()
         scenario.gauge.check(*scenario.daemons)
         self.add_up()
 
@@ -156,6 +157,7 @@ class Run:
         result.keys, result.abandoned = len(ledger.effects), len(ledger.abandoned)
         result.written_back = sum(int(count) for daemon in scenario.daemons
                                   for count in WRITTEN_BACK.findall(daemon.log_path.read_text()))
+        result.verdicts = scenario.count_verdicts()
         result.large_replays, result.memory = ledger.large_replays, scenario.gauge.closest
         result.bystanders = scenario.bystander.served
         result.second_tries = scenario.bystander.second_tries

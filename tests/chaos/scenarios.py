@@ -10,13 +10,14 @@ from pathlib import Path
 from typing import Coroutine, Iterator
 from urllib.parse import urlsplit
 
-from harness import PATIENCE, Daemon, Postgres, Redis, wait_until
+from harness import PATIENCE, Daemon, Postgres, Redis, Server, free_port, wait_until
 
 from .clients import BURST, Clients
 from .hogs import HANG_S, MAX_CONNECTIONS, TTL_S, Hogs
-from .ledger import UPSTREAM_TIMEOUT_S
+from .ledger import UPSTREAM_TIMEOUT_S, Ledger
 from .link import Link
 from .sandbox import Sandbox
+from .transport import Service
 from .watchers import MAX_BUFFERED, Bystander, MemoryGauge
 
 LEASE_S = 0.5
@@ -33,6 +34,8 @@ class Scenario:
     FAULTS: tuple[str, ...] = DAEMON_FAULTS + ("large_answers", "slow_readers", "hanging_route")
     SANDBOX_FAULTS: tuple[str, ...] = ()
     STORE_STAYS_WELL = FAULTS + ("slow_link", "narrow_link")
+    IDEMPOTENCY: dict[str, str] = {}  # options for that section
+    LEDGER = Ledger
 
     # The run sets these, once the daemons are up.
     clients: Clients
@@ -40,10 +43,19 @@ class Scenario:
     bystander: Bystander
     gauge: MemoryGauge
 
-    def __init__(self, folder: Path, sandbox: Sandbox | None, rng: random.Random) -> None:
-        self.folder, self.sandbox, self.rng = folder, sandbox, rng
+    def __init__(self, folder: Path, sandbox: Sandbox | None, rng: random.Random,
+                 fences: bool) -> None:
+        """`fences`: whether an application that answers settle_url keeps its side of the rules."""
+        self.folder, self.sandbox, self.rng, self.fences = folder, sandbox, rng, fences
         self.cleanup = contextlib.ExitStack()
         self.daemons: list[Daemon] = []
+
+    async def start_upstream(self, ledger: Ledger) -> int:
+        """Returns its port."""
+        port = free_port()
+        await asyncio.get_running_loop().create_server(lambda: Service(ledger.execute),
+                                                       "127.0.0.1", port, backlog=1024)
+        return port
 
     def start(self, loop: asyncio.AbstractEventLoop, upstream_port: int, requests: int,
               replicas: str, remember: int) -> None:
@@ -56,7 +68,7 @@ class Scenario:
             "upstream": {"url": upstream, "timeout": duration(UPSTREAM_TIMEOUT_S)},
             "upstream hanging": {"url": upstream, "timeout": duration(HANG_S),
                                  "late_timeout": duration(HANG_S)},
-            "idempotency": {"lease": duration(LEASE_S)},
+            "idempotency": {"lease": duration(LEASE_S), **self.IDEMPOTENCY},
             "route large": {"path": "/large", "ttl": duration(TTL_S), "timeout": "5s"},
             "route hanging": {"path": "/hanging", "ttl": duration(TTL_S), "upstream": "hanging"},
             "log": {"access": "off"},
@@ -73,6 +85,12 @@ class Scenario:
 
     def wait_until_whole(self) -> None:
         """Until the store can take another fault without losing data by its own design."""
+
+    async def check_last(self) -> None:
+        """What this scenario promises beyond the others, once the clients have stopped."""
+
+    def count_verdicts(self) -> dict[str, int]:
+        return {}
 
     def new_folder(self) -> Path:
         return Path(tempfile.mkdtemp(dir=self.folder))
@@ -140,7 +158,7 @@ def duration(seconds: float) -> str:
 
 
 @contextlib.contextmanager
-def paused(server: Daemon | Redis) -> Iterator[None]:
+def paused(server: Server) -> Iterator[None]:
     server.pause()
     yield
     server.resume()

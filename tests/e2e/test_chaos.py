@@ -37,6 +37,7 @@ def test_the_promise_holds_under_every_kind_of_fault(campaign):
     assert counts["requests"] >= 10000 and counts["store_error"] > 0
     assert counts["lost writes written back"] and counts["large answers replayed whole"]
     assert counts["bystanders served"]
+    assert counts["verdicts of keep"] and counts["verdicts of release"]
     for scenario in SCENARIOS.values():
         assert all(counts[kind] for kind in scenario.FAULTS)
         assert all(kind in counts or re.search(f"skipping .*{kind}", output)
@@ -57,6 +58,13 @@ def test_with_nothing_remembered_a_store_that_forgets_runs_keys_twice(campaign, 
                                       "--faults 3 --requests 1")
     assert status == 1 and f"{scenario} FAILED" in output
     assert counts[ledger.RAN_TWICE] > 0 and counts[ledger.LOST] > 0
+
+
+def test_an_application_that_releases_without_fencing_runs_keys_twice(campaign):
+    status, output, counts = campaign("--scenarios settle --kinds late_commits --no-fencing "
+                                      "--faults 3 --requests 1")
+    assert status == 1 and "settle FAILED" in output
+    assert counts[ledger.RAN_TWICE] > 0
 
 
 def test_without_namespaces_their_faults_are_skipped(campaign):
