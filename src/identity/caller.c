@@ -330,11 +330,11 @@ static int compare_parts(const void *left, const void *right)
     return order ? order : (a->position > b->position) - (a->position < b->position);
 }
 
-/* A record from before `auth_url` was set is compared as it was made. */
+/* In any `caller` but `none`. A record from before `auth_url` is compared as it was made. */
 static bool counts_user(const struct collection *collection)
 {
     struct caller_part user = {.kind = SELECTOR_USER};
-    if (!collection->identity->input.user)
+    if (!collection->identity->input.user || !collection->identity->rules->caller.count)
         return false;
     mark_name(&user, SLICE(""));
     return !collection->earlier.size || find_mark(collection->earlier, &user);
@@ -362,7 +362,9 @@ static bool collect(struct collection *collection)
     for (size_t i = 0; i < identity->selected_count; i++) {
         struct caller_part *part = &collection->parts[collection->count++];
         *part = identity->selected[i];
-        part->is_ignored = part->kind == SELECTOR_USER ? !collection->counts_user : !fell_back;
+        part->is_ignored = !fell_back || part->kind == SELECTOR_USER;
+        if (part->kind == SELECTOR_USER && collection->counts_user)
+            part->reason = REASON_NAMED;
     }
     choose_parts(collection);
     if (collection->count > 1)
@@ -466,6 +468,11 @@ void caller_find_differences(const struct identity *identity, const struct secre
     arena_free(&scratch);
 }
 
+static bool may_identify(const struct caller_part *part)
+{
+    return !part->is_ignored && part->class != NAME_IGNORED;
+}
+
 void caller_hash_credentials(const struct identity_rules *rules, const struct identity_input *input,
                              struct hash *hash)
 {
@@ -476,9 +483,13 @@ void caller_hash_credentials(const struct identity_rules *rules, const struct id
     struct identity bare = {.rules = &bare_rules, .input = *input};
     struct collection collection = {.identity = &bare, .arena = &arena};
     add_headers(&collection);
-    for (const struct caller_part *part = collection.parts;
-         part < collection.parts + collection.count; part++) {
-        if (part->is_ignored || part->class == NAME_IGNORED)
+    const struct caller_part *end = collection.parts + collection.count;
+    bool has_any = false;
+    for (const struct caller_part *part = collection.parts; part < end; part++)
+        has_any |= may_identify(part);
+    /* Without any, the application can only go by what usually does not count. */
+    for (const struct caller_part *part = collection.parts; part < end; part++) {
+        if (has_any && !may_identify(part))
             continue;
         hash_add_byte(hash, part->kind);
         hash_add(hash, part->name);

@@ -35,7 +35,7 @@ struct identity_rules {
     struct selectors auth_user;
     bool has_user; /* `auth_url` gives one */
     int64_t max_key_length;
-    bool key_takes_booleans;
+    bool key_is_user; /* `key` stands for `auth_user`, which takes booleans and no quoted strings */
     struct secrets secrets;
 };
 

@@ -20,8 +20,8 @@ static bool parse_text(const struct request_view *view, const struct selector *s
 {
     if (!selector->name.size) /* a method, a path or a digest, not a name that a client chose */
         return true;
-    if (selector->kind == SELECTOR_HEADER && slice_starts_with(*text, SLICE("\"")) &&
-        !sf_string_parse(*text, text, view->arena, error))
+    if (selector->kind == SELECTOR_HEADER && !view->rules->key_is_user &&
+        slice_starts_with(*text, SLICE("\"")) && !sf_string_parse(*text, text, view->arena, error))
         return false;
     if (!text->size)
         return error_set(error, "it is empty");
@@ -35,7 +35,7 @@ static bool read_json_value(const struct request_view *view, struct slice *text,
                             struct error *error)
 {
     bool is_true = slice_equal(*text, SLICE("t"));
-    if (view->rules->key_takes_booleans && (is_true || slice_equal(*text, SLICE("f")))) {
+    if (view->rules->key_is_user && (is_true || slice_equal(*text, SLICE("f")))) {
         *text = is_true ? SLICE("true") : SLICE("false");
         return true;
     }
@@ -79,9 +79,11 @@ static size_t count_sides(const struct selector *first)
     return count;
 }
 
-static bool refuse(const struct selector *selector, struct error *error)
+static bool refuse(const struct request_view *view, const struct selector *selector,
+                   struct error *error)
 {
-    return error_set(error, "the key in %.*s is not valid: %s", SLICE_ARGS(selector->text),
+    return error_set(error, "the %s in %.*s is not valid: %s",
+                     view->rules->key_is_user ? "auth_user" : "key", SLICE_ARGS(selector->text),
                      error->text);
 }
 
@@ -94,7 +96,7 @@ static enum key_status find_sides(struct request_view *view, const struct select
         if (may_be_in_body(view, &sides[i]) != in_body)
             continue;
         if (!find_part(view, &sides[i], &parts.items[i], error)) {
-            refuse(&sides[i], error);
+            refuse(view, &sides[i], error);
             return KEY_INVALID;
         }
         if (!parts.items[i].size)
@@ -136,7 +138,7 @@ bool key_parse_given(struct request_view *view, struct slices given, struct slic
     for (size_t i = 0; i < given.count; i++) {
         parts->items[i] = given.items[i];
         if (!parse_text(view, &key->items[first + i], &parts->items[i], error))
-            return refuse(&key->items[first + i], error);
+            return refuse(view, &key->items[first + i], error);
     }
     return true;
 }

@@ -19,14 +19,12 @@ struct sha256 user_from_parts(struct slices parts)
     return user;
 }
 
-/* An application may say `"id": false` of a stranger, and all strangers would be one user. */
+/* An application may say `"id": false` or 0 of a stranger, and all strangers would be one user. */
 static bool names_someone(struct slices parts)
 {
-    for (size_t i = 0; i < parts.count; i++)
-        if (!slice_equal(parts.items[i], SLICE("true")) &&
-            !slice_equal(parts.items[i], SLICE("false")))
-            return true;
-    return false;
+    struct slice first = parts.items[0];
+    return !slice_equal(first, SLICE("true")) && !slice_equal(first, SLICE("false")) &&
+           !slice_equal(first, SLICE("0"));
 }
 
 /* A user is read from a response as a key is from a request. */
@@ -34,7 +32,7 @@ bool user_from_response(const struct identity_rules *rules, const struct respons
                         struct slice body, struct sha256 *user, struct error *error)
 {
     struct identity_rules as_key = {
-        .key = rules->auth_user, .max_key_length = LONGEST_PART, .key_takes_booleans = true};
+        .key = rules->auth_user, .max_key_length = LONGEST_PART, .key_is_user = true};
     struct request message = {.headers = response->headers, .length = (int64_t)body.size};
     struct identity_input input = {
         .request = &message, .body = body, .max_decoded_size = LARGEST_DECODED};
@@ -48,10 +46,7 @@ bool user_from_response(const struct identity_rules *rules, const struct respons
     bool found = status == KEY_FOUND && names_someone(parts);
     if (found)
         *user = user_from_parts(parts);
-    else if (status == KEY_INVALID)
-        error_set(error, "auth_user cannot be read from its answer: %s",
-                  strstr(error->text, "is not valid: ") + strlen("is not valid: "));
-    else
+    else if (status != KEY_INVALID)
         error_set(error, "its answer has no value for auth_user = %s", rules->auth_user.text);
     request_view_close(&view);
     arena_free(&arena);
@@ -70,7 +65,13 @@ struct sha256 user_question_digest(const struct identity_rules *rules,
     hash_add(&hash, request->method);
     hash_add(&hash, request->target);
     hash_add(&hash, request->authority);
-    hash_add_byte(&hash, input->peer_is_trusted);
+    hash_add(&hash, slice_of(request->peer.address));
+    for (size_t i = 0; input->peer_is_trusted && i < request->headers.count; i++) {
+        const struct header *line = &request->headers.lines[i];
+        if (line->kind == HEADER_X_FORWARDED_FOR || line->kind == HEADER_FORWARDED)
+            hash_add(&hash, line->value);
+    }
+    hash_add(&hash, SLICE(""));
     hash_add_object(&hash, request->peer.certificate_digest,
                     sizeof request->peer.certificate_digest);
     caller_hash_credentials(rules, input, &hash);

@@ -1,5 +1,6 @@
 #include "base/memo.h"
 #include "base/metrics.h"
+#include "http/redirect.h"
 #include "identity/user.h"
 #include "proxy/refusal.h"
 #include "proxy/reply.h"
@@ -74,10 +75,21 @@ static struct exchange *take_follower(struct exchange *exchange)
     return link ? CONTAINER_OF(link, struct exchange, auth.link) : NULL;
 }
 
+/* A client that followed this would take the answer of `auth_url` for its own request's. */
+static bool corrects_the_url(const struct exchange *exchange)
+{
+    struct request question = exchange->request;
+    question.query = exchange->route->auth_url.target;
+    question.path = slice_cut(&question.query, '?');
+    return redirect_is_to_self(&question, &exchange->question.response);
+}
+
 static void on_answer(struct exchange *exchange, const char *failure)
 {
     int status = exchange->question.response.status;
     list_remove(&exchange->auth.link);
+    if (!failure && corrects_the_url(exchange))
+        failure = "it redirects to itself, so give it exactly";
     /* A refusal is never shared: it may hand its client a session. */
     if (!failure && (status / 100 == 3 || status == 401 || status == 403)) {
         relay_refusal(exchange);

@@ -6,7 +6,8 @@
 static bool is_left_out(const struct header *line)
 {
     static const struct slice patterns[] = {SLICE_INIT("content*"),
-                                            SLICE_INIT("*digest"),
+                                            SLICE_INIT("digest"),
+                                            SLICE_INIT("repr-digest"),
                                             SLICE_INIT("if-*"),
                                             SLICE_INIT("range"),
                                             SLICE_INIT("x*forwarded*method"),

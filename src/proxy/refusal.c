@@ -62,11 +62,12 @@ static const struct {
                                 "send it under a new key. This key stays blocked for "
                                 "processing_ttl, or until an operator settles it.",
                                 0}},
-    [REFUSAL_UNSETTLED] = {OUTCOME_UNKNOWN,
-                           {502, "outcome_unknown", "The outcome is not known yet",
-                            "The request may or may not have run. Retry with the same key, and "
-                            "never with a new one: the service is then asked, by settle_url.",
-                            0}},
+    [REFUSAL_UNSETTLED] =
+        {OUTCOME_UNKNOWN,
+         {502, "outcome_unknown", "The outcome is not known yet",
+          "The request may or may not have run. Retry with the same key, and "
+          "never with a new one: the service is then asked what happened (see settle_url).",
+          0}},
     [REFUSAL_AUTH_UNAVAILABLE] = {OUTCOME_REJECTED,
                                   {503, "auth_unavailable", "The caller cannot be identified",
                                    "The service did not say, by auth_url, who is calling, so this "

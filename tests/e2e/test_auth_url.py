@@ -92,6 +92,8 @@ FAILURES = {
     "a login page": (answer(200, b"<html>", {"Content-Type": "text/html"}), "not valid JSON"),
     "null": (answer(200, b'{"id":null}', JSON), "auth_user"),
     "false": (answer(200, b'{"id":false}', JSON), "auth_user"),
+    "zero": (answer(200, b'{"id":0}', JSON), "auth_user"),
+    "a missing slash": (answer(301, b"", {"Location": "/me/"}), "redirects to itself"),
     "empty": (answer(200, b'{"id":""}', JSON), "auth_user"),
     "an object": (answer(200, b'{"id":{}}', JSON), "auth_user"),
     "two users": (answer(200, b'{"id":"a","id":"b"}', JSON), "auth_user"),
@@ -231,11 +233,29 @@ def test_without_auth_url_a_users_record_is_replayed_to_nobody(start_asking):
     assert daemon.post("key", **bearer("bob.1")).verdict == CALLER_MISMATCH
 
 
-def test_a_configured_caller_does_not_lose_the_user(start_asking):
-    daemon = start_asking(caller="host, header:X-Tenant")
-    daemon.post("key", **bearer("ann.1"))
-    assert daemon.post("key", **bearer("ann.2")).verdict == REPLAYED
-    assert daemon.post("key", **bearer("bob.1")).verdict == CALLER_MISMATCH
+@pytest.mark.parametrize("caller", ["host", "host, header:Tenant", "host, header:Missing", "user"])
+def test_a_configured_caller_does_not_lose_the_user(start_asking, caller):
+    daemon = start_asking(caller=caller)
+    daemon.post("key", **bearer("ann.1", Tenant="a"))
+    assert daemon.post("key", **bearer("ann.2", Tenant="a")).verdict == REPLAYED
+    assert daemon.post("key", **bearer("bob.1", Tenant="a")).verdict == CALLER_MISMATCH
+
+
+def test_a_users_name_in_a_header_is_taken_as_it_is(start_asking, auth):
+    daemon = start_asking(auth_user="header:X-User", auth_cache=0)
+    auth.script(*(answer(200, b"", {"X-User": name}) for name in ("ann", '"ann"')))
+    assert [daemon.post("key").verdict for _ in range(2)] == [CREATED, CALLER_MISMATCH]
+
+
+@pytest.mark.parametrize("name, others", [("X-Forwarded-For", {"Authorization": "Bearer shared"}),
+                                          ("Origin", {})])
+def test_a_user_who_is_known_by_where_they_are_is_not_taken_for_another(start_asking, auth, name,
+                                                                        others):
+    daemon = start_asking(auth_user="header:X-User")
+    daemon.reload({"server": {"trusted_proxies": "127.0.0.1"}})
+    auth.default = lambda call: call.answer(200, b"", {"X-User": call.request.header(name)})
+    verdicts = [daemon.post("key", headers={name: x, **others}).verdict for x in ("::2", "::3")]
+    assert verdicts == [CREATED, CALLER_MISMATCH]
 
 
 @pytest.mark.parametrize("options, message", [
