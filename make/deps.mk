@@ -2,12 +2,13 @@
 
 BUILD_PACKAGES := gcc libc6-dev make pkg-config libevent-dev libhiredis-dev libssl-dev \
 	libsqlite3-dev libpq-dev libinih-dev zlib1g-dev libbrotli-dev libzstd-dev libsystemd-dev \
-	'libllhttp-dev | node-llhttp' lowdown
+	libnghttp2-dev 'libllhttp-dev | node-llhttp' lowdown
 EXAMPLE_PACKAGES := python3 curl
 TEST_PACKAGES := check python3-pytest python3-pytest-xdist openssl ca-certificates util-linux \
 	redis-server redis-sentinel postgresql pgbouncer nginx gunicorn nodejs npm \
 	uwsgi uwsgi-plugin-python3 python3-django python3-requests python3-urllib3 \
-	python3-psycopg2 python3-jwt brotli zstd prometheus nftables iproute2 gcovr libfaketime
+	python3-psycopg2 python3-jwt nghttp2-client haproxy python3-hpack python3-grpcio \
+	brotli zstd prometheus nftables iproute2 gcovr libfaketime
 BENCH_PACKAGES := wrk libnginx-mod-http-lua lua-nginx-redis lua-cjson
 LINT_PACKAGES := clang clang-format clang-tidy libclang-rt-dev flake8
 

@@ -27,6 +27,7 @@ struct request {
     struct slice upgrade;   /* the protocols that the client asks to switch to */
     int64_t length;         /* of the body; LENGTH_UNKNOWN if it is chunked */
     bool has_framing;       /* a Content-Length or Transfer-Encoding came */
+    bool accepts_trailers;  /* its TE says so */
     struct peer peer;
 };
 

@@ -77,7 +77,10 @@ struct stream {
     const struct stream_ops *ops;
     const struct stream_events *events; /* NULL while nobody holds it */
     void *owner;
-    struct connection_context **context; /* of a client's connection; *context is NULL at first */
+    /* Of a client's connection, and *context is NULL at first. NULL itself for HTTP/2, where one
+     * connection may carry many people's requests. */
+    struct connection_context **context;
+    bool may_idle; /* set by the owner of a client's stream: a body that pauses is not stalled */
 };
 
 /* Takes on a client's request, and asks for its body if the client waits to be asked. */

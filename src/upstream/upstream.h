@@ -29,7 +29,8 @@ void reservation_move(struct reservation *reservation, struct pool *pool);
 /* Closes the connection, once any request on it has ended. */
 void reservation_free(struct reservation *reservation);
 
-/* Borrowed for the call, but for `body` and `upgrade`, which must outlast the stream. */
+/* Borrowed for the call, but for `body`, `trailers` and `upgrade`, which must outlast the stream.
+ */
 struct upstream_request {
     struct slice method;
     struct slice target;    /* a path with its query, or "*" */
@@ -37,10 +38,14 @@ struct upstream_request {
     struct headers headers; /* sent as they are; without Host and the hop-by-hop lines */
     struct slice upgrade;   /* the protocols to offer */
 
-    bool has_body;     /* announce one, even if it is empty */
-    bool streams_body; /* it comes through stream_write() and stream_end()... */
-    int64_t length;    /* ...and has this length, or LENGTH_UNKNOWN */
-    struct slice body; /* otherwise, all of it */
+    bool has_body;           /* announce one, even if it is empty */
+    bool streams_body;       /* it comes through stream_write() and stream_end()... */
+    int64_t length;          /* ...and has this length, or LENGTH_UNKNOWN */
+    struct slice body;       /* otherwise, all of it... */
+    struct headers trailers; /* ...and these, which may be none */
+
+    bool is_grpc;          /* `protocol = auto` sends it over HTTP/2 */
+    bool accepts_trailers; /* say `TE: trailers` */
 
     bool may_resend; /* harmless to send again if a reused connection turns out closed */
     bool is_guarded; /* a close that crossed it would block its key */
