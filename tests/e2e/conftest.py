@@ -14,7 +14,7 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness import (  # noqa: E402
-    SANITIZED, Authority, Daemon, PgBouncer, Postgres, Redis, Relay, Upstream)
+    Authority, Daemon, H2Upstream, PgBouncer, Postgres, Redis, Relay, SANITIZED, Upstream)
 from harness.redis_fleet import Cluster, SentinelGroup  # noqa: E402
 
 _prefixes = (f"test{number}" for number in itertools.count())
@@ -54,6 +54,11 @@ def cleanup():
 @pytest.fixture
 def start_upstream(cleanup):
     return lambda address=None, tls=None: cleanup(Upstream(address, tls))
+
+
+@pytest.fixture
+def start_h2_upstream(cleanup):
+    return lambda **options: cleanup(H2Upstream(**options))
 
 
 @pytest.fixture

@@ -10,6 +10,9 @@
 from .certificates import Authority, Certificate
 from .client import Client, Connection, Response, format_request
 from .daemon import BINARY, ROOT, SANITIZED, Daemon, format_ini, run_idemproxy
+from .h2_client import H2Connection, Reset, request_fields
+from .h2_upstream import H2Upstream, reset_stream
+from .h2_wire import Error, Frame, Kind, Setting
 from .ports import free_port
 from .postgres import PgBouncer, Postgres
 from .process import Server
@@ -21,7 +24,9 @@ from .wire import LAST_CHUNK, Closed, chunk
 
 __all__ = [
     "Authority", "BINARY", "Barrier", "Call", "Certificate", "Client", "Closed", "Connection",
-    "Daemon", "LAST_CHUNK", "PATIENCE", "PgBouncer", "Postgres", "ROOT", "Redis", "RedisError",
-    "Relay", "Response", "SANITIZED", "Server", "Upstream", "answer", "chunk", "format_ini",
-    "format_request", "free_port", "hang_up", "raw", "reset", "run_idemproxy", "wait_until",
+    "Daemon", "Error", "Frame", "H2Connection", "H2Upstream", "Kind", "LAST_CHUNK", "PATIENCE",
+    "PgBouncer", "Postgres", "ROOT", "Redis", "RedisError", "Relay", "Reset", "Response",
+    "SANITIZED", "Server", "Setting", "Upstream", "answer", "chunk", "format_ini", "format_request",
+    "free_port", "hang_up", "raw", "request_fields", "reset", "reset_stream", "run_idemproxy",
+    "wait_until",
 ]
