@@ -52,6 +52,7 @@ static bool open_response(struct fetch *fetch)
         return false;
     response->reason = arena_copy(&fetch->head, response->reason);
     response->headers = headers_copy(&response->headers, &fetch->head);
+    response->trailers = headers_copy(&response->trailers, &fetch->head);
     memmove(fetch->sealed.data, response->body.data, response->body.size);
     fetch->sealed.size = response->body.size;
     fetch->body = shared_body_new(&fetch->sealed, &fetch->hold);

@@ -2,6 +2,7 @@
 
 #include "engine/roster.h"
 #include "engine/write_back.h"
+#include "http/grpc.h"
 
 bool decide_is_key(const struct store_id *id, struct slice value)
 {
@@ -58,7 +59,7 @@ bool decide_stores_header(const struct policy *policy, const struct header *head
                           : slice_matches(header->name, pattern))
             return true;
     }
-    return false;
+    return grpc_owns_header(header);
 }
 
 struct headers decide_stored_headers(const struct policy *policy, const struct headers *headers,
@@ -69,4 +70,13 @@ struct headers decide_stored_headers(const struct policy *policy, const struct h
         if (decide_stores_header(policy, &headers->lines[i]))
             headers_append(&stored, arena, headers->lines[i]);
     return stored;
+}
+
+struct stored_response decide_stored_response(const struct policy *policy,
+                                              const struct response *response, struct slice body,
+                                              struct arena *arena)
+{
+    return (struct stored_response){response->reason,
+                                    decide_stored_headers(policy, &response->headers, arena), body,
+                                    decide_stored_headers(policy, &response->trailers, arena)};
 }

@@ -46,3 +46,8 @@ bool decide_stores_header(const struct policy *policy, const struct header *head
 /* Those that are, borrowed. */
 struct headers decide_stored_headers(const struct policy *policy, const struct headers *headers,
                                      struct arena *arena);
+
+/* What is stored of a whole response. It borrows. */
+struct stored_response decide_stored_response(const struct policy *policy,
+                                              const struct response *response, struct slice body,
+                                              struct arena *arena);

@@ -81,23 +81,37 @@ static size_t size_of_lines(const struct headers *headers)
     return size;
 }
 
+/* Any trailers follow the header lines, after an empty one. */
+static size_t size_of_all_lines(const struct stored_response *response)
+{
+    return size_of_lines(&response->headers) +
+           (response->trailers.count ? 1 + size_of_lines(&response->trailers) : 0);
+}
+
 bool seal_needs_pieces(const struct stored_response *response)
 {
-    size_t head_size = LONGEST_LENGTHS + response->reason.size + size_of_lines(&response->headers);
+    size_t head_size = LONGEST_LENGTHS + response->reason.size + size_of_all_lines(response);
     return head_size + response->body.size + TAG_SIZE > LARGEST_INLINE_RESPONSE;
 }
 
-static void put_head(struct buffer *out, const struct stored_response *response)
+static void put_lines(struct buffer *out, const struct headers *headers)
 {
-    const struct headers *headers = &response->headers;
-    put_text(out, response->reason);
-    put_number(out, (int64_t)size_of_lines(headers));
     for (size_t i = 0; i < headers->count; i++) {
         buffer_add(out, headers->lines[i].name);
         buffer_add_byte(out, ':');
         buffer_add(out, headers->lines[i].value);
         buffer_add_byte(out, '\n');
     }
+}
+
+static void put_head(struct buffer *out, const struct stored_response *response)
+{
+    put_text(out, response->reason);
+    put_number(out, (int64_t)size_of_all_lines(response));
+    put_lines(out, &response->headers);
+    if (response->trailers.count)
+        buffer_add_byte(out, '\n');
+    put_lines(out, &response->trailers);
 }
 
 /* The part of `bytes` from `start` to `end`, if they themselves begin at `base`. */
@@ -206,11 +220,14 @@ static bool take_response(struct slice in, struct stored_response *response, str
         !take_text(&in, &lines))
         return false;
     response->body = in;
-    while (lines.size) {
+    for (struct headers *section = &response->headers; lines.size;) {
         struct slice value = slice_cut(&lines, '\n'), name = slice_cut(&value, ':');
-        if (!http_is_token(name) || !http_is_field_value(value))
+        if (!name.size && !value.size)
+            section = &response->trailers;
+        else if (http_is_token(name) && http_is_field_value(value))
+            headers_add(section, arena, name, value);
+        else
             return false;
-        headers_add(&response->headers, arena, name, value);
     }
     return true;
 }

@@ -7,6 +7,7 @@ struct stored_response {
     struct slice reason;
     struct headers headers;
     struct slice body;
+    struct headers trailers;
 };
 
 /* Whether it is too large to go into a record. */

@@ -3,6 +3,7 @@
 #include "base/random.h"
 #include "base/text.h"
 #include "engine/status_rules.h"
+#include "http/grpc.h"
 
 #include <inttypes.h>
 
@@ -59,7 +60,7 @@ enum settlement settle_read_verdict(const struct response *response, const struc
 bool settle_takes_verdict(const struct record *record, int64_t remaining_ms,
                           const struct token *attempt)
 {
-    return record->may_ask && memcmp(&record->attempt, attempt, sizeof *attempt) == 0 &&
+    return record->may_ask && token_equal(&record->attempt, attempt) &&
            (record->in_doubt || record_effective_state(record, remaining_ms) == RECORD_UNKNOWN);
 }
 
@@ -70,6 +71,10 @@ bool settle_check_response(const struct policy *policy, const struct response *r
         return error_set(error, "the status must be a number from 200 to %d", STATUS_LIMIT - 1);
     if (body.size && !status_allows_body(response->status))
         return error_set(error, "an answer with status %d cannot have a body", response->status);
+    if (grpc_is_call(&response->headers) &&
+        grpc_read_status(&response->headers) == GRPC_NO_STATUS &&
+        grpc_read_status(&response->trailers) == GRPC_NO_STATUS)
+        return error_set(error, "a gRPC answer needs one grpc-status, as a header or a trailer");
     if ((int64_t)body.size > policy->max_stored_response)
         return error_set(error,
                          "the body has %zu bytes, over the route's max_stored_response of %" PRId64,
@@ -97,8 +102,9 @@ struct sealer *settle_encode(const struct policy *policy, const struct record *r
     }
 
     struct arena arena = {0};
-    struct stored_response stored = {
-        response->reason, decide_stored_headers(policy, &response->headers, &arena), settled->body};
+    struct stored_response stored = decide_stored_response(policy, response, settled->body, &arena);
+    if (grpc_is_call(&stored.headers) && stored.body.size)
+        grpc_move_status_to_trailers(&stored.headers, &stored.trailers, &arena);
     struct sealer *sealer = seal_record(
         &done, &stored, settled->caller_key ? settled->caller_key : &settled->secret->key, out);
     arena_free(&arena);

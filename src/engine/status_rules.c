@@ -1,5 +1,6 @@
 #include "engine/status_rules.h"
 
+#include "http/grpc.h"
 #include "http/redirect.h"
 
 static bool has_header(const struct headers *headers, struct slice name)
@@ -38,20 +39,37 @@ enum settlement response_own_word(const struct response *response)
     return says(response, SLICE("release")) ? SETTLEMENT_RELEASE : SETTLEMENT_UNKNOWN;
 }
 
-enum settlement decide_settlement(const struct policy *policy, const struct request *request,
-                                  const struct response *response)
+static struct judgement judge(const struct policy *policy, const struct request *request,
+                              const struct response *response, bool status_may_release)
 {
     enum settlement own_word = response_own_word(response);
     if (own_word != SETTLEMENT_UNKNOWN)
-        return own_word;
+        return (struct judgement){.settlement = own_word};
     if (status_list_matches(&policy->unknown_statuses, request, response))
-        return SETTLEMENT_UNKNOWN;
-    if (status_list_matches(&policy->release_statuses, request, response))
-        return SETTLEMENT_RELEASE;
-    return SETTLEMENT_KEEP;
+        return (struct judgement){.settlement = SETTLEMENT_UNKNOWN};
+    if (status_may_release && status_list_matches(&policy->release_statuses, request, response))
+        return (struct judgement){.settlement = SETTLEMENT_RELEASE};
+    return (struct judgement){SETTLEMENT_KEEP, response->status == 408 || response->status >= 500};
 }
 
-bool response_is_in_doubt(const struct response *response)
+struct judgement judge_response(const struct policy *policy, const struct request *request,
+                                const struct response *response)
 {
-    return (response->status == 408 || response->status >= 500) && !says(response, SLICE("keep"));
+    return judge(policy, request, response, true);
+}
+
+struct judgement judge_grpc_response(const struct policy *policy, const struct request *request,
+                                     const struct response *response, bool has_message)
+{
+    uint64_t memory[128];
+    struct arena arena;
+    arena_init(&arena, memory, sizeof memory);
+    struct response equivalent;
+    struct judgement judgement = {.settlement = SETTLEMENT_UNKNOWN};
+    if (grpc_as_http(response, has_message, &equivalent, &arena))
+        judgement = judge(policy, request, &equivalent, !has_message); /* the handler has run */
+    else if (response->status >= 300) /* from a gateway that does not speak gRPC */
+        judgement = judge_response(policy, request, response);
+    arena_free(&arena);
+    return judgement;
 }

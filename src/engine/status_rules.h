@@ -10,9 +10,15 @@ bool status_list_matches(const struct status_list *list, const struct request *r
 /* What its Idempotency-Record says; SETTLEMENT_UNKNOWN if nothing. */
 enum settlement response_own_word(const struct response *response);
 
-/* For an answer that turns out whole. One that is cut off is unknown, whatever its head said. */
-enum settlement decide_settlement(const struct policy *policy, const struct request *request,
-                                  const struct response *response);
+struct judgement {
+    enum settlement settlement;
+    bool in_doubt; /* a kept error that may have come before or after the work */
+};
 
-/* Whether an answer that is kept leaves open if its request took effect. */
-bool response_is_in_doubt(const struct response *response);
+/* For an answer that turns out whole. One that is cut off is unknown, whatever its head said. */
+struct judgement judge_response(const struct policy *policy, const struct request *request,
+                                const struct response *response);
+
+/* The same for a gRPC call, once its trailers have come. */
+struct judgement judge_grpc_response(const struct policy *policy, const struct request *request,
+                                     const struct response *response, bool has_message);

@@ -209,6 +209,20 @@ struct headers headers_copy(const struct headers *headers, struct arena *arena)
     return copy;
 }
 
+struct headers trailers_copy(const struct headers *trailers, struct arena *arena)
+{
+    struct headers copy = {0};
+    for (size_t i = 0; i < trailers->count; i++) {
+        struct header line = trailers->lines[i];
+        if (line.kind != HEADER_OTHER && line.kind != HEADER_IDEMPOTENCY_RECORD)
+            continue;
+        line.name = arena_copy(arena, line.name);
+        line.value = arena_copy(arena, line.value);
+        headers_append(&copy, arena, line);
+    }
+    return copy;
+}
+
 void header_write(struct buffer *out, struct slice name, struct slice value)
 {
     char *start = buffer_reserve(out, name.size + value.size + strlen(": \r\n"));

@@ -90,6 +90,9 @@ bool headers_mark_hop_by_hop(struct headers *headers, const struct headers *fram
 /* The media type of the first Content-Type, without parameters and in the case it came in. */
 struct slice headers_media_type(const struct headers *headers);
 
+/* A copy of the trailers that may go on. None may pose as a line that the proxy acts on. */
+struct headers trailers_copy(const struct headers *trailers, struct arena *arena);
+
 /* Copies names and values too. */
 struct headers headers_copy(const struct headers *headers, struct arena *arena);
 

@@ -2,8 +2,16 @@
 
 struct response response_copy(const struct response *response, struct arena *arena)
 {
-    return (struct response){response->status, arena_copy(arena, response->reason),
-                             headers_copy(&response->headers, arena), response->length};
+    return (struct response){.status = response->status,
+                             .reason = arena_copy(arena, response->reason),
+                             .headers = headers_copy(&response->headers, arena),
+                             .length = response->length};
+}
+
+int64_t response_length(const struct response *response, size_t body_size)
+{
+    bool has_length = status_allows_body(response->status) && !response->trailers.count;
+    return has_length ? (int64_t)body_size : LENGTH_UNKNOWN;
 }
 
 void request_copy(struct request *copy, const struct request *request, struct arena *arena)

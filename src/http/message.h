@@ -35,9 +35,14 @@ struct response {
     int status;
     struct slice reason; /* empty for the usual phrase */
     struct headers headers;
-    int64_t length; /* as declared, even where no body follows; or LENGTH_UNKNOWN */
+    int64_t length;          /* as declared, even where no body follows; or LENGTH_UNKNOWN */
+    struct headers trailers; /* only once it is whole */
 };
 
+/* The length to announce for a whole body. HTTP/1.1 has room for trailers only without one. */
+int64_t response_length(const struct response *response, size_t body_size);
+
+/* Of its head. */
 struct response response_copy(const struct response *response, struct arena *arena);
 void request_copy(struct request *copy, const struct request *request, struct arena *arena);
 

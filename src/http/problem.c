@@ -16,14 +16,14 @@ static struct slice reason_for(int status)
     return status == 431 ? SLICE("Request Header Fields Too Large") : SLICE("");
 }
 
-void problem_render(const struct problem *problem, struct response *response, struct buffer *body,
-                    struct arena *arena)
+void problem_render(const struct problem *problem, const struct problem_facts *facts,
+                    struct response *response, struct buffer *body, struct arena *arena)
 {
     *response = (struct response){.status = problem->status, .reason = reason_for(problem->status)};
     headers_add(&response->headers, arena, SLICE("Content-Type"),
                 SLICE("application/problem+json"));
     headers_add(&response->headers, arena, SLICE("Cache-Control"), SLICE("no-store"));
-    if (problem->status == 409 || problem->status == 503)
+    if (problem->retry == RETRY_SOON)
         headers_add(&response->headers, arena, SLICE("Retry-After"), SLICE("1"));
 
     buffer_add(body, SLICE("{\"type\":\"urn:idemproxy:problem:"));
@@ -33,9 +33,9 @@ void problem_render(const struct problem *problem, struct response *response, st
     buffer_add_number(body, (uint64_t)problem->status);
     add_member(body, ",\"detail\":", problem->detail);
     add_member(body, ",\"code\":", problem->code);
-    if (problem->original_status) {
+    if (facts && facts->original_status) {
         buffer_add(body, SLICE(",\"original_status\":"));
-        buffer_add_number(body, (uint64_t)problem->original_status);
+        buffer_add_number(body, (uint64_t)facts->original_status);
     }
     /* Stripe's clients take a body without `error` for a success. */
     add_member(body,

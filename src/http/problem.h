@@ -3,12 +3,24 @@
 
 #include "http/message.h"
 
+enum retry_advice {
+    RETRY_NEVER,
+    RETRY_SAFE, /* with the same key */
+    RETRY_SOON  /* the same, and Retry-After says so */
+};
+
 struct problem {
     int status;
     const char *code, *title, *detail;
-    int original_status; /* left out when 0 */
+    enum retry_advice retry;
 };
 
-/* Fills `response`, with its lines in `arena`, and appends the JSON to `body`. */
-void problem_render(const struct problem *problem, struct response *response, struct buffer *body,
-                    struct arena *arena);
+/* What is known of the one request. Members that are zero are left out. */
+struct problem_facts {
+    int original_status;
+};
+
+/* Fills `response`, with its lines in `arena`, and appends the JSON to `body`. `facts` may be NULL.
+ */
+void problem_render(const struct problem *problem, const struct problem_facts *facts,
+                    struct response *response, struct buffer *body, struct arena *arena);

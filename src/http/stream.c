@@ -22,8 +22,8 @@ const char *stream_error_name(enum stream_error error)
 void stream_respond(struct stream *stream, const struct response *response, struct slice body)
 {
     struct response sized = *response;
-    sized.length = status_allows_body(response->status) ? (int64_t)body.size : LENGTH_UNKNOWN;
+    sized.length = response_length(response, body.size);
     stream_send_head(stream, &sized);
     stream_write(stream, body);
-    stream_end(stream, NULL);
+    stream_end(stream, &response->trailers);
 }

@@ -110,7 +110,7 @@ static inline void stream_end(struct stream *stream, const struct headers *trail
     stream->ops->end(stream, trailers);
 }
 
-/* To a client: head, body and end at once. The length is the body's. */
+/* To a client: head, body and trailers at once. The length is the body's. */
 void stream_respond(struct stream *stream, const struct response *response, struct slice body);
 
 /* Ends it in a way that shows the message to be incomplete. No event follows. */

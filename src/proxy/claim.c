@@ -33,12 +33,10 @@ static void answer_retry(struct exchange *exchange, enum verdict verdict,
     exchange->report.may_settle = may_ask;
     if (may_ask && verdict == VERDICT_OUTCOME_UNKNOWN)
         refuse(exchange, REFUSAL_UNSETTLED);
-    else if (verdict == VERDICT_REPLAY)
+    else if (verdict == VERDICT_REPLAY || verdict == VERDICT_NOT_STORED)
         replay_begin(exchange, finding);
     else if (verdict == VERDICT_CALLER_MISMATCH)
         refuse_other_caller(exchange, &finding->record);
-    else if (verdict == VERDICT_NOT_STORED)
-        refuse_not_stored(exchange, finding->record.status);
     else
         refuse(exchange, refusals[verdict]);
 }

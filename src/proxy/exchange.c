@@ -4,6 +4,7 @@
 #include "base/freelist.h"
 #include "base/invariant.h"
 #include "base/random.h"
+#include "http/grpc.h"
 #include "http/path.h"
 #include "proxy/login.h"
 #include "proxy/refusal.h"
@@ -26,7 +27,7 @@ static const struct {
     const char *name;
     unsigned moves;
     void (*on_client_data)(struct exchange *exchange, struct slice piece);
-    void (*on_client_end)(struct exchange *exchange);
+    void (*on_client_end)(struct exchange *exchange, const struct headers *trailers);
     void (*on_client_drained)(struct exchange *exchange);
     void (*on_client_gone)(struct exchange *exchange);
     void (*give_up)(struct exchange *exchange);
@@ -126,6 +127,7 @@ void exchange_begin(struct exchanges *exchanges, struct stream *client,
     exchange->route = config_route(exchange->generation->config,
                                    request_host_name(&exchange->request), exchange->normal_path);
     exchange->policy = &exchange->route->policy;
+    exchange->is_grpc = grpc_is_call(&exchange->request.headers);
     login_imply(exchange);
 
     if (!policy_method(exchange->policy, exchange->request.method)) {
@@ -174,9 +176,10 @@ static void on_client_data(void *owner, struct slice piece)
 static void on_client_end(void *owner, const struct headers *trailers)
 {
     struct exchange *exchange = owner;
-    (void)trailers; /* they are not forwarded */
-    if (steps[exchange->step].on_client_end)
-        steps[exchange->step].on_client_end(exchange);
+    if (!steps[exchange->step].on_client_end)
+        return;
+    struct headers forwarded = trailers_copy(trailers, &exchange->arena);
+    steps[exchange->step].on_client_end(exchange, &forwarded);
 }
 
 static void on_client_drained(void *owner)

@@ -75,6 +75,7 @@ struct exchange {
     struct request request;
     struct slice normal_path, request_id;
     struct token attempt;
+    bool is_grpc;
 
     /* Each is written by its own file. */
     struct upload upload;

@@ -1,5 +1,6 @@
 #include "proxy/forward.h"
 
+#include "http/grpc.h"
 #include "proxy/login.h"
 
 #include <stdatomic.h>
@@ -131,6 +132,9 @@ void forward_request(struct exchange *exchange, const struct stream_events *even
         .streams_body = forward_streams_body(exchange),
         .length = request->length,
         .body = buffer_slice(&exchange->upload.body),
+        .trailers = exchange->upload.trailers,
+        .is_grpc = exchange->is_grpc,
+        .accepts_trailers = request->accepts_trailers || exchange->is_grpc,
         .may_resend = is_plain && !request->length && method_is_safe(request->method),
         .is_guarded = !is_plain,
         .logs_in = login_applies(request),
@@ -140,6 +144,9 @@ void forward_request(struct exchange *exchange, const struct stream_events *even
         headers_append(&message.headers, &arena,
                        (struct header){.name = SLICE("Idempotency-Attempt"),
                                        .value = report_attempt(exchange, &exchange->attempt)});
+    /* At its deadline the server would cancel the call, and leave the key unknown. */
+    if (exchange->is_grpc && exchange->mode == MODE_GUARD)
+        headers_remove_if(&message.headers, grpc_is_timeout);
     if (is_plain && exchange->client)
         message.upgrade = protocols_to_offer(request->upgrade, &exchange->arena);
     if (message.logs_in)

@@ -29,7 +29,9 @@ static void on_client_closed(struct connection_context *context)
 
 static struct logins *logins_of(const struct stream *client)
 {
-    return *client->context ? CONTAINER_OF(*client->context, struct logins, context) : NULL;
+    return client->context && *client->context
+               ? CONTAINER_OF(*client->context, struct logins, context)
+               : NULL;
 }
 
 static struct login *find_login(const struct exchange *exchange)
@@ -95,7 +97,7 @@ bool login_applies(const struct request *request)
 
 struct reservation *login_reserve(struct exchange *exchange)
 {
-    if (!exchange->client)
+    if (!exchange->client || !exchange->client->context)
         return NULL;
     struct login *login = find_login(exchange);
     if (!login)

@@ -10,10 +10,10 @@ void pass_on_data(struct exchange *exchange, struct slice piece)
         stream_pause(exchange->client);
 }
 
-void pass_on_end(struct exchange *exchange)
+void pass_on_end(struct exchange *exchange, const struct headers *trailers)
 {
     if (forward_streams_body(exchange))
-        stream_end(exchange->upstream, NULL);
+        stream_end(exchange->upstream, trailers);
 }
 
 void pass_on_client_gone(struct exchange *exchange)
@@ -48,9 +48,9 @@ static void on_data(void *exchange, struct slice piece)
 static void on_end(void *owner, const struct headers *trailers)
 {
     struct exchange *exchange = owner;
-    (void)trailers; /* they are not forwarded */
+    struct headers forwarded = trailers_copy(trailers, &exchange->arena);
     exchange->upstream = NULL;
-    reply_end(exchange);
+    reply_end(exchange, &forwarded);
     exchange_end(exchange);
 }
 
@@ -64,9 +64,12 @@ static void fail(struct exchange *exchange, enum refusal refusal, const char *ca
     exchange_end(exchange);
 }
 
-static void on_silence(void *exchange)
+/* A gRPC call may rest for as long as its client likes, and has a deadline of its own. */
+static void on_silence(void *owner)
 {
-    fail(exchange, REFUSAL_UNGUARDED_TIMEOUT, "the upstream was silent for its timeout");
+    struct exchange *exchange = owner;
+    if (!exchange->is_grpc)
+        fail(exchange, REFUSAL_UNGUARDED_TIMEOUT, "the upstream was silent for its timeout");
 }
 
 static void on_failure(void *owner, const struct stream_failure *failure)
@@ -111,6 +114,7 @@ void pass_begin(struct exchange *exchange)
     if (!exchange->upload.is_whole) {
         if (!exchange_hold_request_head(exchange))
             return;
+        exchange->client->may_idle = exchange->is_grpc;
         exchange_accept_client(exchange);
     }
     forward_request(exchange, &events);

@@ -12,5 +12,5 @@ struct pass {
 /* Sends the upload if that is whole, and otherwise streams the body from the client. */
 void pass_begin(struct exchange *exchange);
 void pass_on_data(struct exchange *exchange, struct slice piece);
-void pass_on_end(struct exchange *exchange);
+void pass_on_end(struct exchange *exchange, const struct headers *trailers);
 void pass_on_client_gone(struct exchange *exchange);

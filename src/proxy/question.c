@@ -69,7 +69,7 @@ static void on_data(void *owner, struct slice piece)
 static void on_end(void *owner, const struct headers *trailers)
 {
     struct exchange *exchange = owner;
-    (void)trailers;
+    exchange->question.response.trailers = trailers_copy(trailers, &exchange->arena);
     exchange->upstream = NULL;
     finish(exchange, NULL);
 }

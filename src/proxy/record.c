@@ -7,19 +7,16 @@ void record_begin(struct exchange *exchange)
 {
     struct run *run = &exchange->run;
     exchange_move(exchange, STEP_RECORD);
-    struct stored_response stored = {
-        .reason = run->response.reason,
-        .headers =
-            decide_stored_headers(exchange->policy, &run->response.headers, &exchange->arena),
-        .body = buffer_slice(&run->body)};
+    struct stored_response stored = decide_stored_response(
+        exchange->policy, &run->response, buffer_slice(&run->body), &exchange->arena);
     if (seal_needs_pieces(&stored)) {
         exchange->recording.body = shared_body_new(&run->body, &run->hold);
         stored.body = buffer_slice(&exchange->recording.body->bytes);
     }
     claim_settle(exchange->claim,
-                 &(struct attempt_result){.settlement = run->settlement,
+                 &(struct attempt_result){.settlement = run->judgement.settlement,
                                           .status = run->response.status,
-                                          .in_doubt = run->in_doubt,
+                                          .in_doubt = run->judgement.in_doubt,
                                           .answered_ms = clock_wall_ms(),
                                           .response = run->too_large ? NULL : &stored},
                  exchange->recording.body);
@@ -30,15 +27,15 @@ static void deliver_response(struct exchange *exchange, enum claim_event event)
     struct run *run = &exchange->run;
     if (event == CLAIM_SUPERSEDED)
         exchange->report.outcome = OUTCOME_STALE;
-    else if (event == CLAIM_SETTLEMENT_DELAYED && run->settlement != SETTLEMENT_UNKNOWN)
+    else if (event == CLAIM_SETTLEMENT_DELAYED && run->judgement.settlement != SETTLEMENT_UNKNOWN)
         exchange->report.outcome = OUTCOME_COMPLETE_ERROR;
     else
-        exchange->report.outcome = outcome_of_settlement(run->settlement);
+        exchange->report.outcome = outcome_of_settlement(run->judgement.settlement);
 
     if (run->is_relayed) {
         if (run->response.length != LENGTH_UNKNOWN)
             reply_relay(exchange, (struct slice){&run->last_byte, 1});
-        reply_end(exchange);
+        reply_end(exchange, &run->response.trailers);
     } else if (!exchange->recording.body) {
         reply_whole(exchange, &run->response, buffer_slice(&run->body));
     } else {

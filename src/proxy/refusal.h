@@ -36,4 +36,3 @@ void refuse(struct exchange *exchange, enum refusal refusal);
 void refuse_with(struct exchange *exchange, enum refusal refusal, const char *cause);
 
 void refuse_caller(struct exchange *exchange, const struct caller_differences *differences);
-void refuse_not_stored(struct exchange *exchange, int original_status);

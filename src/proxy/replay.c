@@ -24,7 +24,7 @@ static void send_decoded_piece(struct timer *timer)
         return;
     }
     if (status == DECODER_DONE) {
-        reply_end(exchange);
+        reply_end(exchange, &exchange->replay.trailers);
     } else {
         report_cause(exchange, "the stored body does not decode");
         reply_abort(exchange);
@@ -63,7 +63,9 @@ static bool send_decoded(struct exchange *exchange, struct response *response, e
     }
 
     headers_remove_if(&response->headers, header_describes_coded_bytes);
+    headers_remove_if(&response->trailers, header_describes_coded_bytes);
     weaken_entity_tags(&response->headers, &exchange->arena);
+    exchange->replay.trailers = response->trailers;
     if (status == DECODER_DONE) {
         reply_whole(exchange, response, piece);
         exchange_end(exchange);
@@ -99,9 +101,11 @@ static void send_stored(struct exchange *exchange, const struct stored_response 
     exchange->report.outcome = OUTCOME_REPLAYED;
     /* `replay_headers` may have narrowed since. */
     struct response response = {
-        replay->status, stored->reason,
-        decide_stored_headers(exchange->policy, &stored->headers, &exchange->arena),
-        LENGTH_UNKNOWN};
+        .status = replay->status,
+        .reason = stored->reason,
+        .headers = decide_stored_headers(exchange->policy, &stored->headers, &exchange->arena),
+        .length = LENGTH_UNKNOWN,
+        .trailers = decide_stored_headers(exchange->policy, &stored->trailers, &exchange->arena)};
     set_age(&response.headers, replay->answered_ms, &exchange->arena);
 
     enum coding coding = coding_to_undo(&response.headers, &exchange->request);
@@ -129,7 +133,7 @@ static void on_fetched(struct reader *reader, enum fetch_result result)
         send_stored(exchange, reader->response);
     } else if (result == FETCH_MISSING) {
         report_cause(exchange, "the store has lost a piece of the answer");
-        refuse_not_stored(exchange, exchange->replay.status);
+        refuse(exchange, REFUSAL_NOT_STORED);
     } else {
         refuse(exchange, refusals[result]);
     }
@@ -184,7 +188,9 @@ void replay_begin(struct exchange *exchange, const struct finding *finding)
     exchange_move(exchange, STEP_REPLAY);
     exchange->replay.status = finding->record.status;
     exchange->replay.answered_ms = finding->record.answered_ms;
-    if (finding->record.pieces_size)
+    if (finding->record.state == RECORD_DONE_NOT_STORED)
+        refuse(exchange, REFUSAL_NOT_STORED);
+    else if (finding->record.pieces_size)
         replay_from_pieces(exchange, finding);
     else
         replay_from_record(exchange, finding);

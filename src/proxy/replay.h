@@ -12,6 +12,7 @@ struct replay {
     struct reader reader;     /* of a response in pieces */
     struct shared_body *body; /* if it is large */
     struct decoder *decoder;
+    struct headers trailers; /* to follow what it decodes */
     struct budget_hold hold;
 };
 

@@ -1,5 +1,7 @@
 #include "proxy/reply.h"
 
+#include "http/grpc.h"
+
 static void add_line(struct exchange *exchange, struct response *response, struct slice name,
                      struct slice value)
 {
@@ -61,6 +63,7 @@ static void add_proxy_headers(struct exchange *exchange, struct response *respon
 {
     if (!exchange->report.is_written)
         exchange->report.status = response->status;
+    report_grpc_status(exchange, &response->headers);
     add_status_headers(exchange, response);
     add_cors_headers(exchange, response, is_own);
 }
@@ -93,16 +96,18 @@ void reply_on_drained(struct exchange *exchange)
     stream_resume(exchange->upstream);
 }
 
-void reply_end(struct exchange *exchange)
+void reply_end(struct exchange *exchange, const struct headers *trailers)
 {
+    report_grpc_status(exchange, trailers);
     if (exchange->client)
-        stream_end(exchange->client, NULL);
+        stream_end(exchange->client, trailers);
     exchange->client = NULL;
 }
 
 static void send_whole(struct exchange *exchange, const struct response *response,
                        struct slice body)
 {
+    report_grpc_status(exchange, &response->trailers);
     if (exchange->client)
         stream_respond(exchange->client, response, body);
     exchange->client = NULL;
@@ -114,14 +119,17 @@ void reply_whole(struct exchange *exchange, struct response *response, struct sl
     send_whole(exchange, response, body);
 }
 
-void reply_problem(struct exchange *exchange, const struct problem *problem, bool invites_retry)
+void reply_problem(struct exchange *exchange, const struct problem *problem)
 {
     struct response response;
     struct buffer body = {0};
+    struct problem_facts facts = {.original_status =
+                                      problem->status == 410 ? exchange->replay.status : 0};
     exchange->report.code = problem->code;
-    problem_render(problem, &response, &body, &exchange->arena);
-    if (invites_retry)
-        add_line(exchange, &response, SLICE("Retry-After"), SLICE("1"));
+    if (exchange->is_grpc)
+        grpc_render_problem(problem, &response, &exchange->arena);
+    else
+        problem_render(problem, &facts, &response, &body, &exchange->arena);
     add_proxy_headers(exchange, &response, true);
     send_whole(exchange, &response, buffer_slice(&body));
     buffer_free(&body);

@@ -16,8 +16,8 @@ void reply_relay(struct exchange *exchange, struct slice piece);
 void reply_on_drained(struct exchange *exchange);
 
 /* The rest let go of the client. */
-void reply_end(struct exchange *exchange);
+void reply_end(struct exchange *exchange, const struct headers *trailers);
 void reply_whole(struct exchange *exchange, struct response *response, struct slice body);
-void reply_problem(struct exchange *exchange, const struct problem *problem, bool invites_retry);
+void reply_problem(struct exchange *exchange, const struct problem *problem);
 void reply_abort(struct exchange *exchange);
 void reply_upgrade(struct exchange *exchange, const struct response *response, struct conn *peer);

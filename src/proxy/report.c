@@ -1,5 +1,6 @@
 #include "base/clock.h"
 #include "base/metrics.h"
+#include "http/grpc.h"
 #include "proxy/exchange.h"
 
 enum {
@@ -70,6 +71,7 @@ static void write_access_line(const struct exchange *exchange)
         {SLICE("method"), slice_first(exchange->request.method, LONGEST_FIELD), false},
         {SLICE("path"), slice_first(exchange->request.path, LONGEST_FIELD), false},
         {SLICE("status"), text_number((uint64_t)status_code, status), true},
+        {SLICE("grpc_status"), report->grpc_status, true},
         {SLICE("duration_ms"), format_ms(clock_us() - report->started_us, duration), true},
         {SLICE("auth"), optional(report->auth), false},
         {SLICE("verdict"), optional(report->verdict), false},
@@ -97,7 +99,7 @@ void report_settlement(const struct exchange *exchange)
 {
     const struct run *run = &exchange->run;
     char hex[2 * STORE_ID_SIZE];
-    if (run->settlement == SETTLEMENT_UNKNOWN) {
+    if (run->judgement.settlement == SETTLEMENT_UNKNOWN) {
         struct slice id = record_id(exchange, hex);
         log_warn("key %.*s is now unknown: %s", SLICE_ARGS(id),
                  run->end == RUN_ANSWERED ? "its status is in unknown_statuses"
@@ -107,6 +109,14 @@ void report_settlement(const struct exchange *exchange)
         log_info("key %.*s got a late answer, with status %d", SLICE_ARGS(id),
                  run->response.status);
     }
+}
+
+void report_grpc_status(struct exchange *exchange, const struct headers *lines)
+{
+    enum grpc_status status = exchange->is_grpc ? grpc_read_status(lines) : GRPC_NO_STATUS;
+    if (status != GRPC_NO_STATUS)
+        exchange->report.grpc_status =
+            text_number((uint64_t)status, arena_alloc(&exchange->arena, TEXT_NUMBER_SIZE));
 }
 
 void report_verdict(const struct exchange *exchange, enum settlement settlement)

@@ -15,7 +15,7 @@ struct report {
     const char *code;
     const char *cause;        /* of the outcome */
     const char *client_cause; /* why the client left; it never hides the other */
-    struct slice attempt, differs;
+    struct slice attempt, differs, grpc_status;
     const char *auth, *verdict; /* what auth_url and settle_url said */
     bool may_settle;            /* an unknown outcome is one that settle_url can settle */
     bool is_written;
@@ -35,6 +35,9 @@ void report_exchange(struct exchange *exchange);
 
 /* Logs a key that became unknown, or whose response came after its 504. */
 void report_settlement(const struct exchange *exchange);
+
+/* For a gRPC call: notes the status, if these lines have it. */
+void report_grpc_status(struct exchange *exchange, const struct headers *lines);
 
 /* Logs a key that `settle_url` has settled. */
 void report_verdict(const struct exchange *exchange, enum settlement settlement);

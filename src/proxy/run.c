@@ -16,7 +16,8 @@ static void finish(struct exchange *exchange, enum run_end end)
     struct run *run = &exchange->run;
     run->end = end;
     if (end != RUN_ANSWERED)
-        run->settlement = end == RUN_BROKEN ? SETTLEMENT_UNKNOWN : SETTLEMENT_RELEASE;
+        run->judgement = (struct judgement){.settlement = end == RUN_BROKEN ? SETTLEMENT_UNKNOWN
+                                                                            : SETTLEMENT_RELEASE};
     exchange_abort_upstream(exchange);
     room_stop(&run->room);
     upload_free(&exchange->upload);
@@ -41,7 +42,7 @@ static void start_relaying(struct exchange *exchange, const struct response *hea
     if (run->is_relayed)
         return;
     run->is_relayed = true;
-    exchange->report.outcome = outcome_of_settlement(run->settlement);
+    exchange->report.outcome = outcome_of_settlement(run->judgement.settlement);
     /* A copy, so that the proxy's own lines stay out of what may yet be recorded. */
     struct arena arena = {0};
     struct response response = *head;
@@ -68,7 +69,7 @@ static void give_up_storing(struct exchange *exchange, const struct response *he
 
 static void do_without_room(struct exchange *exchange, const struct response *head)
 {
-    if (exchange->run.settlement == SETTLEMENT_KEEP)
+    if (exchange->run.judgement.settlement == SETTLEMENT_KEEP)
         log_warn("request %.*s: max_buffered has no room for the answer, so its retries get 410",
                  SLICE_ARGS(report_short_id(exchange)));
     give_up_storing(exchange, head);
@@ -115,8 +116,7 @@ static void on_head(void *owner, struct response *response, bool has_body)
 {
     struct exchange *exchange = owner;
     struct run *run = &exchange->run;
-    run->settlement = decide_settlement(exchange->policy, &exchange->request, response);
-    run->in_doubt = run->settlement == SETTLEMENT_KEEP && response_is_in_doubt(response);
+    run->judgement = judge_response(exchange->policy, &exchange->request, response);
     /* Without a body, the head is the whole response and must wait for the record. */
     if (!exchange_hold_response_head(exchange, response) && has_body) {
         run->response = (struct response){.status = response->status, .length = response->length};
@@ -130,7 +130,7 @@ static void on_head(void *owner, struct response *response, bool has_body)
     make_room(exchange);
     if (says_it_is_a_stream(&response->headers))
         start_relaying(exchange, response);
-    else if (response->length == LENGTH_UNKNOWN)
+    else if (response->length == LENGTH_UNKNOWN && !exchange->is_grpc)
         exchange_set_timer(exchange, STREAM_AFTER_MS, on_still_open);
 }
 
@@ -138,6 +138,9 @@ static void on_data(void *owner, struct slice piece)
 {
     struct exchange *exchange = owner;
     struct run *run = &exchange->run;
+    /* A gRPC client that has a head retries no more, so that waits for the first message. */
+    if (exchange->is_grpc && !run->body_size)
+        exchange_set_timer(exchange, STREAM_AFTER_MS, on_still_open);
     run->body_size += (int64_t)piece.size;
     if (!run->too_large)
         make_room(exchange);
@@ -173,7 +176,11 @@ static void on_silence(void *owner)
 static void on_end(void *owner, const struct headers *trailers)
 {
     struct exchange *exchange = owner;
-    (void)trailers; /* they are neither stored nor forwarded */
+    struct run *run = &exchange->run;
+    run->response.trailers = trailers_copy(trailers, &exchange->arena);
+    if (exchange->is_grpc)
+        run->judgement = judge_grpc_response(exchange->policy, &exchange->request, &run->response,
+                                             run->body_size > 0);
     exchange->upstream = NULL;
     finish(exchange, RUN_ANSWERED);
 }

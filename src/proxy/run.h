@@ -1,15 +1,14 @@
 /* The step that forwards a claimed request, and takes in its response. */
 #pragma once
 
-#include "engine/decide.h"
+#include "engine/status_rules.h"
 #include "proxy/room.h"
 
 struct exchange;
 
 struct run {
     struct response response;
-    enum settlement settlement; /* if the response turns out whole */
-    bool in_doubt;
+    struct judgement judgement; /* if the response turns out whole */
 
     struct buffer body; /* so far; empty once it is too large */
     struct budget_hold hold;

@@ -17,7 +17,7 @@ void send_on_drained(struct exchange *exchange)
         reply_relay(exchange, piece);
         send->sent += piece.size;
     }
-    reply_end(exchange);
+    reply_end(exchange, &send->trailers);
     exchange_end(exchange);
 }
 
@@ -26,8 +26,8 @@ void send_begin(struct exchange *exchange, struct response *response, struct sha
     exchange_move(exchange, STEP_SEND);
     upload_free(&exchange->upload);
     exchange->send.body = body;
-    response->length =
-        status_allows_body(response->status) ? (int64_t)body->bytes.size : LENGTH_UNKNOWN;
+    exchange->send.trailers = response->trailers;
+    response->length = response_length(response, body->bytes.size);
     reply_start(exchange, response);
     send_on_drained(exchange);
 }

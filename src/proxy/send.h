@@ -15,6 +15,7 @@ enum {
 struct send {
     struct shared_body *body;
     size_t sent;
+    struct headers trailers;
 };
 
 /* Takes over one reference to `body`. It ends the exchange, perhaps before it returns. */

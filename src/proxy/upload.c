@@ -84,9 +84,24 @@ void upload_on_data(struct exchange *exchange, struct slice piece)
         watch_pace(exchange);
 }
 
-void upload_on_end(struct exchange *exchange)
+/* A trailer may say who is calling, so it counts as a header does. It must never pass for the
+ * header of its name, which a gateway may vouch for. */
+static void count_for_identity(struct exchange *exchange, const struct header *trailer)
+{
+    struct buffer name = {0};
+    buffer_printf(&name, "trailer-%.*s", SLICE_ARGS(trailer->name));
+    headers_append(&exchange->request.headers, &exchange->arena,
+                   (struct header){.name = arena_take(&exchange->arena, &name),
+                                   .value = trailer->value,
+                                   .is_implied = true});
+}
+
+void upload_on_end(struct exchange *exchange, const struct headers *trailers)
 {
     exchange->upload.is_whole = true;
+    exchange->upload.trailers = *trailers;
+    for (size_t i = 0; i < trailers->count; i++)
+        count_for_identity(exchange, &trailers->lines[i]);
     identify_begin(exchange);
 }
 

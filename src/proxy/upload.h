@@ -2,11 +2,13 @@
 #pragma once
 
 #include "base/budget.h"
+#include "http/headers.h"
 
 struct exchange;
 
 struct upload {
     struct buffer body;
+    struct headers trailers;
     struct budget_hold hold;
     bool is_whole;
     size_t size_at_last_check, refusals_at_last_check;
@@ -14,7 +16,7 @@ struct upload {
 
 void upload_begin(struct exchange *exchange);
 void upload_on_data(struct exchange *exchange, struct slice piece);
-void upload_on_end(struct exchange *exchange);
+void upload_on_end(struct exchange *exchange, const struct headers *trailers);
 
 /* Safe to repeat. */
 void upload_free(struct upload *upload);

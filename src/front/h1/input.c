@@ -144,7 +144,7 @@ static void on_end(void *owner)
 {
     static const struct problem cut_short = {
         400, "bad_request", "The request is incomplete",
-        "The connection was closed before the request's end. Send it again.", 0};
+        "The connection was closed before the request's end. Send it again.", RETRY_SOON};
     struct client_conn *client = owner;
     if (client->state == CLIENT_IN_HEAD || client->state == CLIENT_IN_REQUEST)
         client_refuse(client, STREAM_CLOSED, &cut_short);

@@ -106,7 +106,7 @@ void response_write_problem(struct client_conn *client, const struct problem *pr
                     client->stream.request.is_head ? SLICE("HEAD / HTTP/1.1\r\n\r\n")
                                                    : SLICE("POST / HTTP/1.1\r\n\r\n"),
                     &response.headers, &arena);
-    problem_render(problem, &response, &body, &arena);
+    problem_render(problem, NULL, &response, &body, &arena);
     response.length = (int64_t)body.size;
     response_write_head(client, &response);
     response_write_body(client, buffer_slice(&body));

@@ -38,6 +38,7 @@ class Message:
         self.start_line, *lines = head.decode("latin-1").split("\r\n")[:-2]
         self.headers = [(n, v.strip(" \t")) for n, _, v in (x.partition(":") for x in lines)]
         self.body = b""
+        self.trailers = []
 
     def values(self, name):
         return [value for found, value in self.headers if found.lower() == name.lower()]
@@ -116,8 +117,9 @@ class Wire:
             while size := int(self.read_through(b"\r\n").split(b";")[0], 16):
                 yield from self._pieces(size)
                 assert self.read(2) == b"\r\n"
-            while self.read_through(b"\r\n") != b"\r\n":
-                pass
+            while line := self.read_through(b"\r\n")[:-2].decode("latin-1"):
+                name, _, value = line.partition(":")
+                message.trailers.append((name, value.strip(" \t")))
         elif length := message.header("Content-Length"):
             yield from self._pieces(int(length))
         elif may_end_by_closing:

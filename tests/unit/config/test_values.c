@@ -51,10 +51,9 @@ START_TEST(by_default_an_error_is_kept_in_doubt)
     struct slice name = slice_of(answers[_i].header);
     struct header line = {.name = name, .value = SLICE("keep"), .kind = header_kind_of(name)};
     struct response response = {.status = answers[_i].status, .headers = {&line, 1, 1}};
-    enum settlement settlement = decide_settlement(policy, &(struct request){0}, &response);
-    ck_assert_int_eq(settlement, answers[_i].settlement);
-    ck_assert_int_eq(settlement == SETTLEMENT_KEEP && response_is_in_doubt(&response),
-                     answers[_i].in_doubt);
+    struct judgement judgement = judge_response(policy, &(struct request){0}, &response);
+    ck_assert_int_eq(judgement.settlement, answers[_i].settlement);
+    ck_assert_int_eq(judgement.in_doubt, answers[_i].in_doubt);
 }
 
 START_TEST(the_word_default_is_the_built_in_list_and_is_printed_in_full)

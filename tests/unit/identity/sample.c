@@ -85,10 +85,10 @@ void sample_free(struct built_sample *built)
     arena_free(&built->arena);
 }
 
-struct judgement sample_judge(struct sample sample)
+struct sample_result sample_judge(struct sample sample)
 {
     struct built_sample built;
-    struct judgement verdict = {0};
+    struct sample_result verdict = {0};
     sample_build(&built, sample);
     verdict.peeked = identity_peek(&built.rules, &built.request, &verdict.error);
     verdict.status = identity_compute(&built.rules, &built.input, &built.identity, &verdict.error);
@@ -101,7 +101,7 @@ struct judgement sample_judge(struct sample sample)
 
 const char *sample_compare(struct sample a, struct sample b)
 {
-    struct judgement first = sample_judge(a), second = sample_judge(b);
+    struct sample_result first = sample_judge(a), second = sample_judge(b);
     require(first.status == KEY_FOUND, &first.error);
     require(second.status == KEY_FOUND, &second.error);
     if (memcmp(&first.identity.id, &second.identity.id, STORE_ID_SIZE) != 0)

@@ -43,7 +43,7 @@ void sample_identify(struct built_sample *built, struct sample sample);
 
 void sample_free(struct built_sample *built);
 
-struct judgement {
+struct sample_result {
     enum key_status peeked, status;
     struct {
         struct store_id id;
@@ -52,7 +52,7 @@ struct judgement {
     struct error error;
 };
 
-struct judgement sample_judge(struct sample sample);
+struct sample_result sample_judge(struct sample sample);
 
 /* The letters of what differs, from "ICF": id, caller, fingerprint. The id salts the other two, so
  * "I" stands alone. Aborts unless both have a key. */

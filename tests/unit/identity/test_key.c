@@ -105,7 +105,7 @@ static bool id_is(struct sample sample, struct slices given, struct error *error
 {
     struct built_sample built;
     struct store_id id;
-    struct judgement verdict = sample_judge(sample);
+    struct sample_result verdict = sample_judge(sample);
     ck_assert_msg(verdict.status == KEY_FOUND, "%s", verdict.error.text);
     ck_assert(verdict.peeked == KEY_FOUND);
     sample_build(&built, sample);
@@ -123,7 +123,7 @@ START_TEST(finds_the_key)
 
 START_TEST(names_the_cause_but_not_the_key)
 {
-    struct judgement verdict = sample_judge(invalid[_i].sample);
+    struct sample_result verdict = sample_judge(invalid[_i].sample);
     ck_assert(verdict.status == KEY_INVALID && verdict.peeked != KEY_MISSING);
     ck_assert_msg(strstr(verdict.error.text, invalid[_i].cause), "%s", verdict.error.text);
     ck_assert_ptr_null(strstr(verdict.error.text, "SECRET"));
@@ -131,7 +131,7 @@ START_TEST(names_the_cause_but_not_the_key)
 
 START_TEST(finds_no_key)
 {
-    struct judgement verdict = sample_judge(missing[_i].sample);
+    struct sample_result verdict = sample_judge(missing[_i].sample);
     ck_assert(verdict.status == KEY_MISSING);
     ck_assert(verdict.peeked == (missing[_i].by_head ? KEY_MISSING : KEY_FOUND));
 }

@@ -131,7 +131,7 @@ static struct digest fingerprint_of(struct writer *writer)
 {
     struct buffer document = {0};
     write_value(writer, &document, 3);
-    struct judgement verdict =
+    struct sample_result verdict =
         sample_judge(WITH(.type = JSON, .raw_body = buffer_slice(&document)));
     buffer_free(&document);
     return verdict.identity.fingerprint;
@@ -189,7 +189,7 @@ START_TEST(a_form_past_the_limit_is_refused_as_a_key)
     struct buffer form = {0};
     for (int i = 0; i <= 1 << 22; i++)
         buffer_add(&form, SLICE("a&"));
-    struct judgement verdict =
+    struct sample_result verdict =
         sample_judge(WITH(.key = "form:k", .type = FORM, .raw_body = buffer_slice(&form)));
     ck_assert_ptr_nonnull(strstr(verdict.error.text, "over 4194304 fields"));
     buffer_free(&form);

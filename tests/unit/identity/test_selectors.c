@@ -150,8 +150,8 @@ START_TEST(what_the_fingerprint_ignores_still_counts_elsewhere)
 
 START_TEST(the_store_cannot_tell_that_two_keys_share_a_caller)
 {
-    struct judgement a = sample_judge(WITH(.key_lines = "Idempotency-Key: a"));
-    struct judgement b = sample_judge(WITH(.key_lines = "Idempotency-Key: b"));
+    struct sample_result a = sample_judge(WITH(.key_lines = "Idempotency-Key: a"));
+    struct sample_result b = sample_judge(WITH(.key_lines = "Idempotency-Key: b"));
     ck_assert_mem_ne(&a.identity.caller, &b.identity.caller, sizeof a.identity.caller);
 }
 

@@ -57,19 +57,19 @@ static void assert_hex(const uint8_t bytes[DIGEST_SIZE], const char *expected)
 
 START_TEST(ids_stay)
 {
-    struct judgement verdict = sample_judge(ids[_i].sample);
+    struct sample_result verdict = sample_judge(ids[_i].sample);
     assert_hex(verdict.identity.id.bytes, ids[_i].hex);
 }
 
 START_TEST(callers_stay)
 {
-    struct judgement verdict = sample_judge(caller.sample);
+    struct sample_result verdict = sample_judge(caller.sample);
     assert_hex(verdict.identity.caller.bytes, caller.hex);
 }
 
 START_TEST(fingerprints_stay)
 {
-    struct judgement verdict = sample_judge(fingerprints[_i].sample);
+    struct sample_result verdict = sample_judge(fingerprints[_i].sample);
     assert_hex(verdict.identity.fingerprint.bytes, fingerprints[_i].hex);
 }
 
@@ -85,7 +85,8 @@ START_TEST(large_objects_stay)
     for (int i = 0; i < 642 + _i; i++)
         buffer_add_byte(&body, 'x');
     buffer_add(&body, SLICE("\"}"));
-    struct judgement verdict = sample_judge(WITH(.type = JSON, .raw_body = buffer_slice(&body)));
+    struct sample_result verdict =
+        sample_judge(WITH(.type = JSON, .raw_body = buffer_slice(&body)));
     assert_hex(verdict.identity.fingerprint.bytes, expected[_i]);
     buffer_free(&body);
 }

@@ -232,7 +232,10 @@ void fake_head(struct fake_stream *fake, int status, int64_t length, const char 
     const struct stream_events *events = events_of(fake);
     struct arena loan = {0};
     struct headers headers = fake_headers(lines);
-    struct response response = {status, SLICE(""), headers_copy(&headers, &loan), length};
+    struct response response = {.status = status,
+                                .reason = SLICE(""),
+                                .headers = headers_copy(&headers, &loan),
+                                .length = length};
     fake->gave_head = status >= 200;
     fake->is_held = status != 101;
     if (status == 101)
