@@ -52,13 +52,17 @@ static const struct option_spec upstream_options[] = {
     {"url", &type_upstream_urls, UPSTREAM(endpoints),
      .help = "Required. `http://host:port`, `https://host:port` or `unix:PATH`. Several take "
              "turns, and one that refuses is skipped."},
+    {"protocol", &type_choice, UPSTREAM(protocol), .initial = "auto",
+     .choices = "auto, http1, http2",
+     .help = "`auto` is [HTTP/2](proxying.md#http2-to-upstreams) for gRPC, else HTTP/1.1."},
     {"ca_file", &type_path, .initial_help = "the system's authorities",
      .help = "Who vouches for an `https` upstream. Certificate and host name are always verified."},
     {"host_header", &type_host_header, UPSTREAM(host_header), .initial_help = "the client's",
      .help = "The `Host` that the upstream gets."},
     {"max_connections", &type_number, UPSTREAM(max_connections), .initial = "none",
      .min = 1, .max = 10000000, .word = "none",
-     .help = "For all workers together. Requests over it queue for up to `connect_timeout`."},
+     .help = "For all workers together; over HTTP/2 it counts streams. Requests over it queue for "
+             "up to `connect_timeout`."},
     {"connect_timeout", &type_duration, UPSTREAM(connect_timeout_ms), .initial = "5s",
      .min = 1, .max = DAY, .help = "For getting a connection, in all: queueing, looking up names, and trying every address."},
     {"timeout", &type_duration, UPSTREAM(timeout_ms), .initial = "60s", .min = 1, .max = 7 * DAY,

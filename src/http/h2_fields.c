@@ -62,14 +62,16 @@ static bool is_secret(enum header_kind kind)
     return kind == HEADER_AUTHORIZATION || kind == HEADER_COOKIE || kind == HEADER_SET_COOKIE;
 }
 
+void h2_fields_add_line(struct h2_fields *fields, const struct header *line)
+{
+    h2_fields_add(fields, line->name, line->value);
+    if (is_secret(line->kind))
+        fields->lines[fields->count - 1].flags = NGHTTP2_NV_FLAG_NO_INDEX;
+}
+
 void h2_fields_add_forwarded(struct h2_fields *fields, const struct headers *headers)
 {
-    for (size_t i = 0; i < headers->count; i++) {
-        const struct header *line = &headers->lines[i];
-        if (!header_is_forwarded(line))
-            continue;
-        h2_fields_add(fields, line->name, line->value);
-        if (is_secret(line->kind))
-            fields->lines[fields->count - 1].flags = NGHTTP2_NV_FLAG_NO_INDEX;
-    }
+    for (size_t i = 0; i < headers->count; i++)
+        if (header_is_forwarded(&headers->lines[i]))
+            h2_fields_add_line(fields, &headers->lines[i]);
 }

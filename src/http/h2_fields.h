@@ -34,6 +34,7 @@ struct h2_fields {
 
 struct h2_fields h2_fields_with_room(size_t capacity, struct arena *arena);
 void h2_fields_add(struct h2_fields *fields, struct slice name, struct slice value);
+void h2_fields_add_line(struct h2_fields *fields, const struct header *line);
 
 /* Those that are not for one hop only. */
 void h2_fields_add_forwarded(struct h2_fields *fields, const struct headers *headers);

@@ -281,6 +281,14 @@ static void on_end(void *owner)
     session->role->on_finished(session, failure ? failure : "the peer closed the connection");
 }
 
+/* A client reads on after a failed write: whole responses or a GOAWAY may be waiting. */
+static void on_broken(void *owner)
+{
+    struct h2_session *session = owner;
+    if (session->role->is_server)
+        on_end(session);
+}
+
 static void on_drained(void *session)
 {
     h2_session_flush(session);
@@ -346,7 +354,7 @@ static void create_nghttp2(struct h2_session *session)
 void h2_session_start(struct h2_session *session, const struct h2_role *role, struct conn *conn,
                       size_t max_head_size, uint32_t max_streams)
 {
-    static const struct conn_events events = {on_data, on_end, on_drained, on_end};
+    static const struct conn_events events = {on_data, on_end, on_drained, on_broken};
     session->role = role;
     session->conn = conn;
     session->max_head_size = max_head_size;

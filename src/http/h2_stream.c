@@ -242,13 +242,18 @@ bool h2_stream_is_congested(const struct stream *base)
            nghttp2_session_get_stream_remote_window_size(stream->session->nghttp2, stream->id) <= 0;
 }
 
+void h2_stream_init(struct h2_stream *stream, const struct h2_role *role, struct loop *loop)
+{
+    stream->role = role;
+    stream->loop = loop;
+    stream->task.run = on_task;
+}
+
 static void join(struct h2_stream *stream, struct h2_session *session, int32_t id)
 {
+    h2_stream_init(stream, session->role, session->conn->loop);
     stream->session = session;
     stream->id = id;
-    stream->role = session->role;
-    stream->loop = session->conn->loop;
-    stream->task.run = on_task;
     list_append(&session->streams, &stream->link);
     session->stream_count++;
 }
@@ -270,6 +275,7 @@ bool h2_stream_request(struct h2_stream *stream, struct h2_session *session,
     if (id < 0)
         return false;
     join(stream, session, id);
+    stream->head_has_left = stream->is_reset_by_peer = stream->is_deferred = false;
     stream->output_ended = !has_body;
     h2_session_flush(session);
     return true;

@@ -46,8 +46,12 @@ static inline struct h2_stream *h2_stream_of(const struct stream *stream)
 /* A server's: takes on the stream that a request has opened. */
 void h2_stream_adopt(struct h2_stream *stream, struct h2_session *session, int32_t id);
 
-/* A client's: opens a stream with this head. Returns false, and leaves `stream` as it was, if the
- * session can open no more. Without `has_body`, the head ends the output. */
+/* A client's: lets it be released before it has been opened. */
+void h2_stream_init(struct h2_stream *stream, const struct h2_role *role, struct loop *loop);
+
+/* A client's: opens a stream with this head, perhaps again after it was closed unanswered. Returns
+ * false, and leaves `stream` as it was, if the session can open no more. Without `has_body`, the
+ * head ends the output. */
 bool h2_stream_request(struct h2_stream *stream, struct h2_session *session,
                        const struct h2_fields *head, bool has_body);
 

@@ -268,6 +268,11 @@ bool conn_is_quiet(struct conn *conn)
     return !conn->peer_finished && !conn->failure && !conn->input.size && !poll_now(conn, POLLIN);
 }
 
+bool conn_was_closed(struct conn *conn)
+{
+    return conn->peer_finished || conn->failure || poll_now(conn, POLLRDHUP);
+}
+
 bool conn_was_reset(struct conn *conn)
 {
     return conn->failure || poll_now(conn, 0) & (POLLERR | POLLHUP);

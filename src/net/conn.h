@@ -85,6 +85,9 @@ void conn_finish(struct conn *conn);
 /* Asks the kernel whether the peer has sent nothing, not even a close, that we have yet to see. */
 bool conn_is_quiet(struct conn *conn);
 
+/* Asks the kernel whether the peer has closed, even behind input that we have yet to see. */
+bool conn_was_closed(struct conn *conn);
+
 /* Asks the kernel whether the peer has reset the connection, which a finished input cannot show. */
 bool conn_was_reset(struct conn *conn);
 

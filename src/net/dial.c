@@ -109,6 +109,8 @@ static void on_connected(evutil_socket_t fd, short what, void *argument)
     SSL *ssl = endpoint->tls ? tls_client_new(dial->request.tls, endpoint->name) : NULL;
     if (ssl && dial->request.session)
         SSL_set_session(ssl, dial->request.session);
+    if (ssl && dial->request.offers_h2)
+        tls_offer_h2(ssl);
     dial->fd = -1;
     dial->conn = conn_new(dial->loop, fd, ssl);
     if (!ssl) {

@@ -10,6 +10,7 @@ struct dial_request {
     const struct endpoint *endpoint; /* copied */
     SSL_CTX *tls;                    /* needed if endpoint->tls */
     SSL_SESSION *session;            /* to resume; may be NULL */
+    bool offers_h2;                  /* by ALPN, and nothing else */
     int64_t timeout_ms;              /* for all of it */
     /* Comes once, never inline. The callee owns `conn` and attaches to it; if that is NULL,
      * `failure` says why, for the length of the call. */

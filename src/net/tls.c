@@ -107,3 +107,9 @@ SSL *tls_client_new(SSL_CTX *context, const char *host)
     ERR_clear_error();
     return ssl;
 }
+
+void tls_offer_h2(SSL *ssl)
+{
+    static const unsigned char protocols[] = {2, 'h', '2'};
+    memory_check(SSL_set_alpn_protos(ssl, protocols, sizeof protocols) == 0 ? ssl : NULL);
+}

@@ -15,5 +15,8 @@ SSL_CTX *tls_client_context(const char *ca_file, struct error *error);
 /* A client that sends `host` as SNI and accepts only a certificate for it. */
 SSL *tls_client_new(SSL_CTX *context, const char *host);
 
+/* Has a client ask for HTTP/2 by ALPN. */
+void tls_offer_h2(SSL *ssl);
+
 /* Why the last call on `ssl` failed, as a static string. Empties OpenSSL's error queue. */
 const char *tls_failure(const SSL *ssl);

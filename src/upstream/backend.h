@@ -13,6 +13,8 @@ struct backend {
     struct reputation *reputation;
     bool is_named;
     struct list idle_conns; /* the freshest first */
+    struct h2_pool *h2;     /* NULL until it is first used */
+    void (*free_h2)(struct h2_pool *h2);
     SSL_SESSION *session;
     int64_t avoid_until_ms; /* 0 while it is well */
 };

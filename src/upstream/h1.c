@@ -1,5 +1,5 @@
 /* One request to an upstream over HTTP/1, and its response. */
-#include "upstream/upstream.h"
+#include "upstream/h1.h"
 
 #include "base/clock.h"
 #include "base/freelist.h"
@@ -41,8 +41,8 @@ struct h1_stream {
     size_t body_written;
     bool streams_body, is_chunked, is_head, may_resend, request_ended;
     struct buffer early_body; /* streamed before there was a connection */
-    struct headers early_trailers;
-    struct arena arena; /* for those trailers */
+    struct headers trailers;  /* of that, or of a whole body */
+    struct arena arena;       /* for the former */
 
     /* The response. */
     bool is_paused, heard_anything, has_head;
@@ -285,20 +285,6 @@ static void pause_reading(struct h1_stream *h1)
 
 /* Sending. */
 
-/* A piece at a time, so that the connection never holds a second copy of a large body. */
-static void write_whole_body(struct h1_stream *h1)
-{
-    struct conn *socket = h1->conn->socket;
-    struct slice rest = slice_after(h1->body, h1->body_written);
-    for (int i = 0; i < WRITE_SIZE / CONN_HIGH_WATER && rest.size && !socket->blocked; i++) {
-        struct slice piece = slice_first(rest, CONN_HIGH_WATER);
-        conn_write(socket, piece);
-        h1->body_written += piece.size;
-        rest = slice_after(rest, piece.size);
-    }
-    h1->request_ended = !rest.size;
-}
-
 static void write_piece(struct h1_stream *h1, struct slice piece)
 {
     if (h1->is_chunked)
@@ -312,6 +298,22 @@ static void write_end(struct h1_stream *h1, const struct headers *trailers)
     note_progress(h1);
     if (h1->is_chunked)
         chunk_write_last(h1->conn->socket, trailers);
+}
+
+/* A piece at a time, so that the connection never holds a second copy of a large body. */
+static void write_whole_body(struct h1_stream *h1)
+{
+    struct conn *socket = h1->conn->socket;
+    struct slice rest = slice_after(h1->body, h1->body_written);
+    for (int i = 0; i < WRITE_SIZE / CONN_HIGH_WATER && rest.size && !socket->blocked; i++) {
+        struct slice piece = slice_first(rest, CONN_HIGH_WATER);
+        write_piece(h1, piece);
+        h1->body_written += piece.size;
+        rest = slice_after(rest, piece.size);
+    }
+    h1->request_ended = !rest.size;
+    if (h1->request_ended)
+        write_end(h1, &h1->trailers);
 }
 
 static void on_drained(void *owner)
@@ -352,7 +354,7 @@ static void send_request(struct h1_stream *h1, struct upstream_conn *conn)
     write_piece(h1, buffer_slice(&h1->early_body));
     buffer_free(&h1->early_body);
     if (h1->request_ended)
-        write_end(h1, &h1->early_trailers);
+        write_end(h1, &h1->trailers);
 }
 
 static void on_conn_ready(struct conn_request *request, struct upstream_conn *conn,
@@ -399,7 +401,7 @@ static void h1_end(struct stream *stream, const struct headers *trailers)
     if (h1->conn)
         write_end(h1, trailers);
     else if (trailers && trailers->count)
-        h1->early_trailers = headers_copy(trailers, &h1->arena);
+        h1->trailers = headers_copy(trailers, &h1->arena);
 }
 
 static void h1_abort(struct stream *stream)
@@ -439,14 +441,15 @@ static bool forbids_reuse(const struct upstream_request *request,
 {
     /* A server that expects no body, or stops parsing at an upgrade that it then declines, may take
      * the body for a request, whose response the connection's next user would get. */
-    bool sends_body = request->streams_body ? request->length != 0 : request->body.size != 0;
+    bool sends_body = request->streams_body ? request->length != 0
+                                            : request->body.size || request->trailers.count;
     if (request->upgrade.size || (sends_body && method_is_safe(request->method)))
         return true;
     return !request->reservation && (request->logs_in || !settings->idle_timeout_ms);
 }
 
-struct stream *upstream_open(struct pool *pool, const struct upstream_request *request,
-                             const struct stream_events *events, void *owner)
+struct stream *h1_open(struct pool *pool, const struct upstream_request *request,
+                       const struct stream_events *events, void *owner)
 {
     static const struct stream_ops ops = {.write = h1_write,
                                           .end = h1_end,
@@ -464,13 +467,14 @@ struct stream *upstream_open(struct pool *pool, const struct upstream_request *r
         .was_reserved = request->reservation != NULL,
         .is_last = forbids_reuse(request, pool->settings),
         .body = request->body,
+        .trailers = request->trailers,
         .upgrade = request->upgrade,
         .streams_body = request->streams_body,
         .is_chunked = request_is_chunked(request),
         .is_head = slice_equal(request->method, SLICE("HEAD")),
         .may_resend = request->may_resend,
     };
-    h1_format_request(&h1->head, request, pool->settings);
+    h1_format_request(&h1->head, request);
     if (request->reservation)
         reservation_join(request->reservation, &h1->reservation);
     timer_init(&h1->timer, pool->loop, on_timer);

@@ -4,20 +4,6 @@
 #include "http/head.h"
 #include "http/start_line.h"
 
-static void write_host(struct buffer *out, struct slice authority,
-                       const struct upstream_settings *settings)
-{
-    const struct endpoint *first = &settings->endpoints.items[0];
-    if (settings->host_header)
-        header_write(out, SLICE("Host"), slice_of(settings->host_header));
-    else if (authority.size)
-        header_write(out, SLICE("Host"), authority);
-    else if (first->is_unix)
-        header_write(out, SLICE("Host"), SLICE("localhost"));
-    else
-        buffer_printf(out, "Host: %s\r\n", endpoint_format(first).text);
-}
-
 static void write_framing(struct buffer *out, const struct upstream_request *request)
 {
     uint64_t length = request->streams_body ? (uint64_t)request->length : request->body.size;
@@ -29,17 +15,20 @@ static void write_framing(struct buffer *out, const struct upstream_request *req
     }
 }
 
-void h1_format_request(struct buffer *out, const struct upstream_request *request,
-                       const struct upstream_settings *settings)
+void h1_format_request(struct buffer *out, const struct upstream_request *request)
 {
     buffer_add(out, request->method);
     buffer_add_byte(out, ' ');
     buffer_add(out, request->target);
     buffer_add(out, SLICE(" HTTP/1.1\r\n"));
-    write_host(out, request->authority, settings);
+    header_write(out, SLICE("Host"), request->authority);
     for (size_t i = 0; i < request->headers.count; i++)
         header_write(out, request->headers.lines[i].name, request->headers.lines[i].value);
     write_framing(out, request);
+    if (request->accepts_trailers) {
+        header_write(out, SLICE("TE"), SLICE("trailers"));
+        header_write(out, SLICE("Connection"), SLICE("TE"));
+    }
     if (request->upgrade.size) {
         header_write(out, SLICE("Connection"), SLICE("Upgrade"));
         header_write(out, SLICE("Upgrade"), request->upgrade);

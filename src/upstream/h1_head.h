@@ -5,12 +5,11 @@
 
 static inline bool request_is_chunked(const struct upstream_request *request)
 {
-    return request->streams_body && request->length == LENGTH_UNKNOWN;
+    return request->streams_body ? request->length == LENGTH_UNKNOWN : request->trailers.count != 0;
 }
 
 /* Leaves out the final empty line, so that Connection can still be added. */
-void h1_format_request(struct buffer *out, const struct upstream_request *request,
-                       const struct upstream_settings *settings);
+void h1_format_request(struct buffer *out, const struct upstream_request *request);
 
 /* Takes a head that head_scan() found complete. Returns what is wrong with it, or NULL. */
 const char *h1_parse_response(struct slice head, struct response *response, bool *is_http_1_0,

@@ -20,6 +20,12 @@ struct candidate {
     struct dial *dial; /* while under way */
 };
 
+static void release_slot(const struct conn_request *request)
+{
+    if (!request->is_http2)
+        pool_release_slot(request->pool);
+}
+
 static void stop_waiting(struct conn_request *request)
 {
     for (size_t i = 0; i < request->started; i++) {
@@ -92,8 +98,7 @@ bool pool_can_spare(const struct upstream_conn *conn, const struct conn_request 
     return !suits(request, conn->backend) && !list_empty(&conn->backend->idle_conns);
 }
 
-/* The next in turn that has not failed lately; if all have, simply the next. */
-static size_t choose_backend(struct pool *pool)
+size_t pool_choose_backend(struct pool *pool)
 {
     for (size_t skipped = 0;; skipped++) {
         size_t index = pool->turn++ % pool->backend_count;
@@ -107,7 +112,7 @@ static size_t choose_backend(struct pool *pool)
     }
 }
 
-static void note_health(struct backend *backend, const char *failure)
+void pool_note_health(struct backend *backend, const char *failure)
 {
     if (failure && !backend->avoid_until_ms)
         log_error("cannot connect to the upstream at %s: %s",
@@ -122,9 +127,10 @@ static void on_connected(struct candidate *winner, struct conn *socket)
     struct conn_request *request = winner->request;
     for (struct candidate *overtaken = request->candidates; overtaken < winner; overtaken++)
         if (overtaken->dial && !request->was_delayed)
-            note_health(overtaken->backend, strerror(ETIMEDOUT));
-    note_health(winner->backend, NULL);
-    complete(request, upstream_conn_new(winner->backend, socket), NULL);
+            pool_note_health(overtaken->backend, strerror(ETIMEDOUT));
+    if (!request->is_http2)
+        pool_note_health(winner->backend, NULL);
+    complete(request, upstream_conn_new(winner->backend, socket, !request->is_http2), NULL);
 }
 
 static void dial_next_backend(struct conn_request *request);
@@ -145,12 +151,12 @@ static void on_dial_done(void *owner, struct conn *socket, const char *failure)
     bool has_time = time_left_ms(request) > 0;
     bool queued_too_long = !has_time && request->was_delayed && pool->slots;
     if (has_time || !request->was_delayed)
-        note_health(candidate->backend, failure);
+        pool_note_health(candidate->backend, failure);
     request->failed++;
     if (has_time && request->started < pool->backend_count) {
         dial_next_backend(request);
     } else if (request->failed == request->started) {
-        pool_release_slot(pool);
+        release_slot(request);
         complete(request, NULL, queued_too_long ? NULL : failure);
     }
 }
@@ -175,6 +181,7 @@ static void dial_next_backend(struct conn_request *request)
                                                  .endpoint = backend->endpoint,
                                                  .tls = pool->settings->tls,
                                                  .session = backend->session,
+                                                 .offers_h2 = request->is_http2,
                                                  .timeout_ms = left_ms,
                                                  .on_done = on_dial_done,
                                                  .owner = candidate,
@@ -185,7 +192,7 @@ static void dial_next_backend(struct conn_request *request)
         timer_clear(&request->timer);
 }
 
-/* The request holds a slot from here on. */
+/* A request for HTTP/1 holds a slot from here on. */
 static void start_connecting(void *owner)
 {
     struct conn_request *request = owner;
@@ -205,22 +212,35 @@ static void on_timer(struct timer *timer)
     } else if (time_left_ms(request)) {
         dial_next_backend(request);
     } else if (request->failed == request->started) { /* no descriptor came free */
-        pool_release_slot(request->pool);
+        release_slot(request);
         complete(request, NULL, NULL);
     }
 }
 
+static void start_waiting(struct pool *pool, struct conn_request *request)
+{
+    request->pool = pool;
+    request->deadline_ms = clock_ms() + pool->settings->connect_timeout_ms - request->waited_ms;
+    timer_init(&request->timer, pool->loop, on_timer);
+}
+
+void pool_dial_h2(struct backend *first, struct conn_request *request)
+{
+    request->is_http2 = true;
+    request->first_backend = (size_t)(first - first->pool->backends);
+    start_waiting(first->pool, request);
+    start_connecting(request);
+}
+
 struct upstream_conn *pool_acquire(struct pool *pool, struct conn_request *request, bool verify)
 {
-    request->first_backend = choose_backend(pool);
+    request->first_backend = pool_choose_backend(pool);
     struct upstream_conn *conn =
         take_idle_conn(&pool->backends[request->first_backend], request, verify);
     if (conn)
         return conn;
 
-    request->pool = pool;
-    request->deadline_ms = clock_ms() + pool->settings->connect_timeout_ms - request->waited_ms;
-    timer_init(&request->timer, pool->loop, on_timer);
+    start_waiting(pool, request);
     request->waiter =
         pool->slots ? slots_take(pool->slots, pool->loop, pool, start_connecting, request) : NULL;
     if (!request->waiter) {
@@ -245,7 +265,7 @@ void pool_cancel(struct conn_request *request)
     if (request->waiter)
         slots_cancel(request->waiter);
     else
-        pool_release_slot(request->pool);
+        release_slot(request);
     stop_waiting(request);
 }
 
@@ -278,6 +298,8 @@ struct pool *pool_new(struct loop *loop, const struct upstream_settings *setting
 void pool_free(struct pool *pool)
 {
     for (size_t i = 0; i < pool->backend_count; i++) {
+        if (pool->backends[i].h2)
+            pool->backends[i].free_h2(pool->backends[i].h2);
         for (struct list *idle; (idle = list_shift(&pool->backends[i].idle_conns));)
             upstream_conn_close(CONTAINER_OF(idle, struct upstream_conn, idle));
         SSL_SESSION_free(pool->backends[i].session);

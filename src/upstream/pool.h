@@ -15,6 +15,7 @@ struct conn_request {
     int64_t deadline_ms;
     struct timer timer;
     struct slot_waiter *waiter; /* while queued */
+    bool is_http2;              /* it takes no slot, since its streams do */
     size_t first_backend;
     struct candidate *candidates; /* while connecting: one for each backend, in the order tried */
     size_t started, failed;
@@ -24,6 +25,15 @@ struct conn_request {
 /* Returns an idle connection at once, or NULL if `on_ready` is to follow. `verify` is as for
  * upstream_conn_take(). */
 struct upstream_conn *pool_acquire(struct pool *pool, struct conn_request *request, bool verify);
+
+/* Opens a connection for HTTP/2, to `first` or else to another backend. `on_ready` follows. */
+void pool_dial_h2(struct backend *first, struct conn_request *request);
+
+/* The index of the next in turn that has not failed lately; if all have, simply the next. */
+size_t pool_choose_backend(struct pool *pool);
+
+/* Whether a backend could be connected to: `failure` is NULL if so. */
+void pool_note_health(struct backend *backend, const char *failure);
 
 /* Does nothing to a request that is not waiting. */
 void pool_cancel(struct conn_request *request);

@@ -4,10 +4,17 @@
 
 #include <openssl/ssl.h>
 
+enum upstream_protocol {
+    PROTOCOL_AUTO, /* HTTP/2 for gRPC, else HTTP/1.1 */
+    PROTOCOL_HTTP1,
+    PROTOCOL_HTTP2
+};
+
 /* [upstream] or [upstream NAME]. */
 struct upstream_settings {
     const char *name; /* "" for the unnamed one */
     struct endpoints endpoints;
+    enum upstream_protocol protocol;
     SSL_CTX *tls;            /* NULL unless an endpoint needs it */
     const char *host_header; /* NULL to pass on the client's */
     int64_t max_connections; /* 0 for no limit */

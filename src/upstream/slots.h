@@ -1,5 +1,5 @@
-/* An upstream's `max_connections`, across workers and reloads: each open connection holds a slot,
- * and requests that find none wait in one queue. */
+/* An upstream's `max_connections`, across workers and reloads: each HTTP/1 connection and each
+ * HTTP/2 stream holds a slot, and requests that find none wait in one queue. */
 #pragma once
 
 #include "base/loop.h"

@@ -14,11 +14,13 @@ enum {
     NAMED_CONN_MS = 60 * 1000 /* a name may have moved while its old address still answers */
 };
 
-struct upstream_conn *upstream_conn_new(struct backend *backend, struct conn *socket)
+struct upstream_conn *upstream_conn_new(struct backend *backend, struct conn *socket,
+                                        bool holds_slot)
 {
     struct upstream_conn *conn = memory_zeroed(sizeof *conn);
     conn->socket = socket;
     conn->backend = backend;
+    conn->holds_slot = holds_slot;
     conn->opened_ms = clock_ms();
     timer_init(&conn->timer, backend->pool->loop, NULL); /* start_idling() sets the callback */
     metric_add(METRIC_UPSTREAM_CONNECTIONS, 1);
@@ -39,14 +41,15 @@ struct conn *upstream_conn_detach(struct upstream_conn *conn)
     struct conn *socket = conn->socket;
     stop_idling(conn);
     timer_stop(&conn->timer);
-    pool_release_slot(conn->backend->pool);
+    if (conn->holds_slot)
+        pool_release_slot(conn->backend->pool);
     metric_add(METRIC_UPSTREAM_CONNECTIONS, -1);
     free(conn);
     return socket;
 }
 
 /* TLS 1.3 sends its tickets after the handshake, so they are collected after the first use. */
-static void keep_session(struct upstream_conn *conn)
+void upstream_conn_keep_session(struct upstream_conn *conn)
 {
     SSL *ssl = conn->socket->ssl;
     if (!ssl || conn->was_reused || !SSL_SESSION_is_resumable(SSL_get0_session(ssl)))
@@ -57,7 +60,7 @@ static void keep_session(struct upstream_conn *conn)
 
 void upstream_conn_close(struct upstream_conn *conn)
 {
-    keep_session(conn);
+    upstream_conn_keep_session(conn);
     conn_close(upstream_conn_detach(conn));
 }
 
@@ -152,13 +155,18 @@ static bool start_idling(struct upstream_conn *conn, void (*on_timer)(struct tim
     }
     if (conn->was_reused)
         reputation_note_kept(conn->backend->reputation);
-    keep_session(conn);
+    upstream_conn_keep_session(conn);
     conn->was_reused = true;
     conn->timer.expire = on_timer;
     if (socket->paused)
         conn_resume(socket);
     conn_attach(socket, &idle_events, conn);
     return true;
+}
+
+bool upstream_conn_is_old(const struct upstream_conn *conn)
+{
+    return conn->backend->is_named && clock_ms() - conn->opened_ms > NAMED_CONN_MS;
 }
 
 bool upstream_conn_set_idle(struct upstream_conn *conn)
@@ -168,8 +176,7 @@ bool upstream_conn_set_idle(struct upstream_conn *conn)
     struct backend *backend = conn->backend;
     int64_t now_ms = clock_ms();
     conn->idle_until_ms = conn->idle_since_ms + backend->pool->settings->idle_timeout_ms;
-    if (now_ms >= conn->idle_until_ms ||
-        (backend->is_named && now_ms - conn->opened_ms > NAMED_CONN_MS)) {
+    if (now_ms >= conn->idle_until_ms || upstream_conn_is_old(conn)) {
         upstream_conn_close(conn);
         return false;
     }

@@ -7,7 +7,7 @@
 
 struct upstream_conn {
     struct conn *socket; /* whoever has the connection attaches to it */
-    bool was_reused;
+    bool was_reused, holds_slot;
     int64_t paused_since_ms; /* when the reading of this response was first paused, or 0 */
 
     struct backend *backend;
@@ -17,13 +17,20 @@ struct upstream_conn {
     int64_t opened_ms, idle_since_ms, idle_until_ms;
 };
 
-/* Takes over the socket, and the slot that was taken for it. */
-struct upstream_conn *upstream_conn_new(struct backend *backend, struct conn *socket);
+/* Takes over the socket, and any slot that was taken for it. */
+struct upstream_conn *upstream_conn_new(struct backend *backend, struct conn *socket,
+                                        bool holds_slot);
 
 void upstream_conn_close(struct upstream_conn *conn);
 
 /* Frees all but the socket, which no longer counts as the pool's. */
 struct conn *upstream_conn_detach(struct upstream_conn *conn);
+
+/* Whether it should take no further request, since its backend's name may have moved. */
+bool upstream_conn_is_old(const struct upstream_conn *conn);
+
+/* Keeps its TLS session for the backend's next connection. Call it after the first input. */
+void upstream_conn_keep_session(struct upstream_conn *conn);
 
 /* The upstream closed a used connection instead of responding on it. */
 void upstream_conn_note_closed(struct upstream_conn *conn);
