@@ -17,7 +17,7 @@ FROM ${BASE}
 RUN apt-get update \
     && apt-get install -y --no-install-recommends ca-certificates libevent-core-2.1-7 \
         libevent-extra-2.1-7 libhiredis0.14 libinih1 libpq5 libsqlite3-0 libssl3 libsystemd0 \
-        libbrotli1 libzstd1 zlib1g \
+        libbrotli1 libnghttp2-14 libzstd1 zlib1g \
     && rm -r /var/lib/apt/lists/* \
     && useradd --uid 10001 --home-dir /var/lib/idemproxy --shell /usr/sbin/nologin idemproxy \
     && install -d -m 700 -o idemproxy -g idemproxy /var/lib/idemproxy

@@ -21,13 +21,16 @@ static const struct option_spec server_options[] = {
     {"tls_key", &type_path, .help = "The certificate's private key, in PEM."},
     {"tls_client_ca", &type_path,
      .help = "Require a client certificate that one of these authorities has signed."},
+    {"http2", &type_boolean, CONFIG(front.http2), .initial = "on",
+     .help = "Let clients speak HTTP/2: by ALPN on `tls_listen`, with prior knowledge on `listen`."},
     {"workers", &type_number, CONFIG(workers), .initial = "auto", .min = 1, .max = 1024,
      .word = "auto", .word_value = WORKERS_AUTO, .reload = RELOAD_NEEDS_RESTART,
      .help = "Threads that serve requests. `auto` follows the CPU affinity and the cgroup's CPU "
              "quota."},
     {"max_connections", &type_number, CONFIG(front.max_connections), .initial = "20000",
      .min = 1, .max = 10000000,
-     .help = "Client connections at one time, and requests whose clients have left. Lowered "
+     .help = "Client connections at one time, their further HTTP/2 streams, and requests whose "
+             "clients have left. Lowered "
              "to fit the file limit, leaving room for as many upstream connections."},
     {"max_header_size", &type_size, CONFIG(front.max_header_size), .initial = "64KiB",
      .min = KIB, .max = MIB, .help = "A larger request head gets 431."},

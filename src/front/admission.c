@@ -38,12 +38,20 @@ static bool may_warn(struct front *front)
     return true;
 }
 
+static bool take_slot(struct front *front)
+{
+    int64_t taken = front->group->slots;
+    while (taken < front->settings.max_connections)
+        if (atomic_compare_exchange_weak(&front->group->slots, &taken, taken + 1))
+            return true;
+    return false;
+}
+
 /* Taken before the accept, or every front could let one more in once the last slot had gone. */
 static bool reserve_slot(struct front *front)
 {
-    int64_t taken = front->group->slots;
-    while (!front->has_slot && taken < front->settings.max_connections)
-        front->has_slot = atomic_compare_exchange_weak(&front->group->slots, &taken, taken + 1);
+    if (!front->has_slot)
+        front->has_slot = take_slot(front);
     return front->has_slot;
 }
 
@@ -141,4 +149,19 @@ void admission_remove(struct front *front, struct front_connection *connection)
         accept_if_room(front);
     if (front->draining && !front->connection_count && front->events->on_drained)
         front->events->on_drained(front->owner);
+}
+
+bool admission_add_stream(struct front *front)
+{
+    if (take_slot(front))
+        return true;
+    if (may_warn(front))
+        log_warn("max_connections (%lld) is reached; further HTTP/2 streams are refused",
+                 (long long)front->settings.max_connections);
+    return false;
+}
+
+void admission_remove_stream(struct front *front)
+{
+    front->group->slots--;
 }

@@ -15,3 +15,8 @@ void admission_add(struct front *front, struct front_connection *connection);
 
 /* After the last one of a draining front, this calls `on_drained`. */
 void admission_remove(struct front *front, struct front_connection *connection);
+
+/* Each stream that runs beside another on its connection counts as a connection of its own.
+ * Returns false if there is no room. */
+bool admission_add_stream(struct front *front);
+void admission_remove_stream(struct front *front);

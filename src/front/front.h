@@ -10,6 +10,7 @@ struct front_settings {
     int64_t max_connections; /* for the whole group */
     int64_t max_header_size;
     int64_t header_timeout_ms, idle_timeout_ms;
+    bool http2;
     bool makes_way; /* at the limit, the oldest connection that waits on its client is closed */
     SSL_CTX *tls;   /* may be NULL without TLS listeners */
 };
@@ -19,7 +20,7 @@ struct front_group {
     int64_t fronts;
     _Atomic int64_t connections;
     _Atomic int64_t abandoned; /* requests that go on without their clients */
-    _Atomic int64_t slots;     /* both, and one set aside by each front that is accepting */
+    _Atomic int64_t slots;     /* both, further streams, and one for each accepting front */
 };
 
 struct front_events {

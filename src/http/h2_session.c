@@ -67,7 +67,7 @@ static int on_begin_frame(nghttp2_session *nghttp2, const nghttp2_frame_hd *fram
         bound_head(session, session->head_wire_size);
     } else {
         session->head_wire_size = frame->length;
-        if (session->head.stream_id) /* it was malformed */
+        if (session->head.stream_id) /* nghttp2 ignored it */
             forget_head(session);
     }
     if (!verdict(session) && session->role->on_frame_begin)
@@ -120,6 +120,14 @@ static int on_invalid_header(nghttp2_session *nghttp2, const nghttp2_frame *fram
     (void)nghttp2, (void)frame, (void)name, (void)name_size, (void)value, (void)value_size,
         (void)flags;
     return refuse_head(session, NGHTTP2_PROTOCOL_ERROR);
+}
+
+static int on_invalid_frame(nghttp2_session *nghttp2, const nghttp2_frame *frame, int error,
+                            void *session)
+{
+    (void)nghttp2, (void)frame, (void)error;
+    forget_head(session);
+    return 0;
 }
 
 static void receive_head(struct h2_session *session, const nghttp2_headers *frame)
@@ -326,6 +334,7 @@ static nghttp2_session_callbacks *new_callbacks(void)
     nghttp2_session_callbacks_set_on_begin_headers_callback(callbacks, on_begin_headers);
     nghttp2_session_callbacks_set_on_header_callback(callbacks, on_header);
     nghttp2_session_callbacks_set_on_invalid_header_callback(callbacks, on_invalid_header);
+    nghttp2_session_callbacks_set_on_invalid_frame_recv_callback(callbacks, on_invalid_frame);
     nghttp2_session_callbacks_set_on_frame_recv_callback(callbacks, on_frame);
     nghttp2_session_callbacks_set_on_data_chunk_recv_callback(callbacks, on_data_chunk);
     nghttp2_session_callbacks_set_on_stream_close_callback(callbacks, on_stream_close);

@@ -281,6 +281,15 @@ bool h2_stream_request(struct h2_stream *stream, struct h2_session *session,
     return true;
 }
 
+void h2_stream_send_interim(struct h2_stream *stream, const struct h2_fields *head)
+{
+    if (!takes_output(stream) || conn_is_congested(stream->session->conn))
+        return;
+    h2_check(nghttp2_submit_headers(stream->session->nghttp2, NGHTTP2_FLAG_NONE, stream->id, NULL,
+                                    head->lines, head->count, NULL));
+    h2_session_flush(stream->session);
+}
+
 void h2_stream_respond(struct h2_stream *stream, const struct h2_fields *head, bool has_body)
 {
     if (!takes_output(stream))

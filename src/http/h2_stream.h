@@ -55,7 +55,10 @@ void h2_stream_init(struct h2_stream *stream, const struct h2_role *role, struct
 bool h2_stream_request(struct h2_stream *stream, struct h2_session *session,
                        const struct h2_fields *head, bool has_body);
 
-/* A server's: sends the final head. The same goes for `has_body`. */
+/* A server's: sends a 1xx head, unless the client is slow to read. */
+void h2_stream_send_interim(struct h2_stream *stream, const struct h2_fields *head);
+
+/* A server's: sends the final head. Without `has_body`, it ends the output. */
 void h2_stream_respond(struct h2_stream *stream, const struct h2_fields *head, bool has_body);
 
 /* These four fit `struct stream_ops` as they are. */

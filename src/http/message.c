@@ -57,3 +57,21 @@ bool method_is_safe(struct slice method)
     return slice_equal(method, SLICE("GET")) || slice_equal(method, SLICE("HEAD")) ||
            slice_equal(method, SLICE("OPTIONS")) || slice_equal(method, SLICE("TRACE"));
 }
+
+static bool has_scheme(struct slice credentials, struct slice scheme)
+{
+    return slice_equal_nocase(slice_first(credentials, scheme.size), scheme);
+}
+
+const struct header *request_connection_login(const struct request *request)
+{
+    for (size_t i = 0; i < request->headers.count; i++) {
+        const struct header *line = &request->headers.lines[i];
+        /* "Nego" takes in Windows' Nego2. */
+        if (line->kind == HEADER_AUTHORIZATION && !line->is_for_this_hop &&
+            (has_scheme(line->value, SLICE("NTLM")) || has_scheme(line->value, SLICE("Nego")) ||
+             has_scheme(line->value, SLICE("Kerberos"))))
+            return line;
+    }
+    return NULL;
+}

@@ -43,15 +43,19 @@ static bool split_target(struct request *request)
     return authority_is_valid(request->authority);
 }
 
+bool request_parse_target(struct request *request)
+{
+    return http_is_token(request->method) && has_only_target_bytes(request->target) &&
+           split_target(request);
+}
+
 enum request_line_status request_line_parse(struct slice line, struct request *request,
                                             bool *is_http_1_0)
 {
     request->method = slice_cut(&line, ' ');
     request->target = slice_cut(&line, ' ');
     enum request_line_status status = parse_version(line, is_http_1_0);
-    if (status == REQUEST_LINE_OK &&
-        (!http_is_token(request->method) || !has_only_target_bytes(request->target) ||
-         !split_target(request)))
+    if (status == REQUEST_LINE_OK && !request_parse_target(request))
         return REQUEST_LINE_MALFORMED;
     return status;
 }

@@ -13,6 +13,9 @@ enum request_line_status {
 enum request_line_status request_line_parse(struct slice line, struct request *request,
                                             bool *is_http_1_0);
 
+/* The same, for a request whose method and target are set. False if either is malformed. */
+bool request_parse_target(struct request *request);
+
 /* Fills status and reason. */
 bool status_line_parse(struct slice line, struct response *response, bool *is_http_1_0);
 

@@ -64,6 +64,18 @@ static bool load_authorities(SSL_CTX *context, const char *file)
     return true;
 }
 
+/* The connection's data is our list, in order of preference, with a length before each name. */
+static int choose_protocol(SSL *ssl, const unsigned char **chosen, unsigned char *chosen_size,
+                           const unsigned char *asked, unsigned asked_size, void *unused)
+{
+    (void)unused;
+    const char *ours = SSL_get_app_data(ssl);
+    int status =
+        SSL_select_next_proto((unsigned char **)chosen, chosen_size, (const unsigned char *)ours,
+                              (unsigned)strlen(ours), asked, asked_size);
+    return status == OPENSSL_NPN_NEGOTIATED ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_NOACK;
+}
+
 SSL_CTX *tls_server_context(const char *cert_file, const char *key_file, const char *client_ca_file,
                             struct error *error)
 {
@@ -72,6 +84,7 @@ SSL_CTX *tls_server_context(const char *cert_file, const char *key_file, const c
     /* Requests carry their own length, so a client's bare half-close cuts nothing short. */
     SSL_CTX_set_options(context, SSL_OP_IGNORE_UNEXPECTED_EOF);
     SSL_CTX_set_session_id_context(context, session_context, sizeof session_context);
+    SSL_CTX_set_alpn_select_cb(context, choose_protocol, NULL);
 
     if (!SSL_CTX_use_certificate_chain_file(context, cert_file))
         return fail(context, "certificate", cert_file, error);
@@ -85,6 +98,15 @@ SSL_CTX *tls_server_context(const char *cert_file, const char *key_file, const c
         SSL_CTX_set_verify(context, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, NULL);
     }
     return context;
+}
+
+SSL *tls_server_new(SSL_CTX *context, bool offers_http2)
+{
+    SSL *ssl = memory_check(SSL_new(context));
+    const char *protocols = offers_http2 ? "\2h2\10http/1.1" : "\10http/1.1";
+    memory_check(SSL_set_app_data(ssl, protocols) ? ssl : NULL);
+    SSL_set_accept_state(ssl);
+    return ssl;
 }
 
 SSL_CTX *tls_client_context(const char *ca_file, struct error *error)
@@ -112,4 +134,12 @@ void tls_offer_h2(SSL *ssl)
 {
     static const unsigned char protocols[] = {2, 'h', '2'};
     memory_check(SSL_set_alpn_protos(ssl, protocols, sizeof protocols) == 0 ? ssl : NULL);
+}
+
+bool tls_chose_http2(const SSL *ssl)
+{
+    const unsigned char *name;
+    unsigned size;
+    SSL_get0_alpn_selected(ssl, &name, &size);
+    return size == 2 && memcmp(name, "h2", size) == 0;
 }

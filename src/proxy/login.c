@@ -59,28 +59,10 @@ static struct login *add_login(struct exchange *exchange)
     return login;
 }
 
-static bool has_scheme(struct slice credentials, struct slice scheme)
-{
-    return slice_equal_nocase(slice_first(credentials, scheme.size), scheme);
-}
-
-static const struct header *find_credentials(const struct request *request)
-{
-    for (size_t i = 0; i < request->headers.count; i++) {
-        const struct header *line = &request->headers.lines[i];
-        /* "Nego" takes in Windows' Nego2. */
-        if (line->kind == HEADER_AUTHORIZATION && !line->is_for_this_hop &&
-            (has_scheme(line->value, SLICE("NTLM")) || has_scheme(line->value, SLICE("Nego")) ||
-             has_scheme(line->value, SLICE("Kerberos"))))
-            return line;
-    }
-    return NULL;
-}
-
 void login_imply(struct exchange *exchange)
 {
     const struct login *login = find_login(exchange);
-    if (!login || find_credentials(&exchange->request))
+    if (!login || request_connection_login(&exchange->request))
         return;
     struct slice value = arena_copy(&exchange->arena, buffer_slice(&login->authorization));
     headers_append(&exchange->request.headers, &exchange->arena,
@@ -92,7 +74,7 @@ void login_imply(struct exchange *exchange)
 
 bool login_applies(const struct request *request)
 {
-    return find_credentials(request);
+    return request_connection_login(request);
 }
 
 struct reservation *login_reserve(struct exchange *exchange)
@@ -103,7 +85,7 @@ struct reservation *login_reserve(struct exchange *exchange)
     if (!login)
         login = add_login(exchange);
     login->authorization.size = 0;
-    buffer_add(&login->authorization, find_credentials(&exchange->request)->value);
+    buffer_add(&login->authorization, request_connection_login(&exchange->request)->value);
 
     /* There may have been a reload since the last request. */
     struct generation *previous = login->generation;

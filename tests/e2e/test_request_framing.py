@@ -147,7 +147,6 @@ def test_malformed_chunks_are_refused_and_never_make_a_whole_request(daemon, ups
 
 def test_other_versions_of_http_are_refused(daemon, upstream):
     assert refusal(daemon, with_start(b"GET / HTTP/2.0")) == 505
-    assert refusal(daemon, b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n") in (400, 505)
     assert upstream.connections == 0
 
 

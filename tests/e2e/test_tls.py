@@ -48,14 +48,6 @@ def test_older_versions_are_refused(start_secure):
         client.connect()
 
 
-def test_a_client_that_offers_http2_gets_http1(start_secure):
-    client = start_secure()
-    client.tls.set_alpn_protocols(["h2", "http/1.1"])
-    with client.connect() as connection:
-        assert connection.socket.selected_alpn_protocol() in (None, "http/1.1")
-        assert connection.request().status == 201
-
-
 def test_an_answer_that_ends_by_closing_ends_with_close_notify(start_secure, upstream):
     upstream.script(raw(b"HTTP/1.1 200 OK\r\n\r\nwhole", hang_up))
     client = start_secure()

@@ -4,6 +4,7 @@
 #include "front/h1/input.h"
 #include "front/h1/stream.h"
 #include "front/h1/timeouts.h"
+#include "net/tls.h"
 
 #include <errno.h>
 #include <event2/listener.h>
@@ -28,9 +29,7 @@ static void adopt_socket(struct client_conn *client)
         client_close(client, STREAM_CLOSED, "evhttp gave up the connection");
         return;
     }
-    SSL *ssl = client->peer.tls ? memory_check(SSL_new(front->settings.tls)) : NULL;
-    if (ssl)
-        SSL_set_accept_state(ssl);
+    SSL *ssl = client->peer.tls ? tls_server_new(front->settings.tls, front->settings.http2) : NULL;
     client->conn = conn_new(front->loop, fd, ssl);
     client_start_reading(client);
 }

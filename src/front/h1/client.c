@@ -22,14 +22,15 @@ static const struct {
     unsigned moves;
 } states[CLIENT_STATE_COUNT] = {
     [CLIENT_ACCEPTED] = {"accepted", TO(IDLE) | TO(CLOSED)},
-    [CLIENT_IDLE] = {"idle", TO(IN_HEAD) | TO(IN_REQUEST) | TO(CLOSING) | TO(CLOSED)},
-    [CLIENT_IN_HEAD] = {"in head", TO(IN_REQUEST) | TO(CLOSED)},
+    [CLIENT_IDLE] = {"idle", TO(IN_HEAD) | TO(IN_REQUEST) | TO(HTTP2) | TO(CLOSING) | TO(CLOSED)},
+    [CLIENT_IN_HEAD] = {"in head", TO(IN_REQUEST) | TO(HTTP2) | TO(CLOSED)},
     [CLIENT_IN_REQUEST] = {"in request",
                            TO(IDLE) | TO(FLUSHING) | TO(CLOSING) | TO(TUNNEL) | TO(CLOSED)},
     [CLIENT_FLUSHING] = {"flushing", TO(IDLE) | TO(CLOSING) | TO(CLOSED)},
     [CLIENT_CLOSING] = {"closing", TO(CLOSING) | TO(LINGERING) | TO(CLOSED)},
     [CLIENT_LINGERING] = {"lingering", TO(CLOSING) | TO(CLOSED)},
     [CLIENT_TUNNEL] = {"tunnel", TO(CLOSED)},
+    [CLIENT_HTTP2] = {"HTTP/2", TO(CLOSING) | TO(CLOSED)},
     [CLIENT_CLOSED] = {"closed", 0},
 };
 
@@ -58,7 +59,7 @@ void client_set_state(struct client_conn *client, enum client_state state)
         budget_set(&client->head_hold, 0);
     client->waiting_since_ms = state == CLIENT_LINGERING ? clock_ms() : 0;
 
-    if (state == CLIENT_CLOSED)
+    if (state == CLIENT_CLOSED || state == CLIENT_HTTP2)
         timer_stop(&client->timer);
     else if (state == CLIENT_IN_HEAD || is_new)
         timer_set(&client->timer, settings->header_timeout_ms);
@@ -102,6 +103,8 @@ static void close_sockets(struct client_conn *client)
 
 void client_close(struct client_conn *client, enum stream_error error, const char *detail)
 {
+    if (client->http2)
+        h2_client_close(client->http2, error, detail);
     close_sockets(client);
     client_set_state(client, CLIENT_CLOSED);
     loop_defer(client->front->loop, &client->task);
@@ -127,7 +130,7 @@ void client_finish_closing(struct client_conn *client)
     conn_resume(client->conn);
 }
 
-static void begin_closing(struct client_conn *client)
+void client_begin_closing(struct client_conn *client)
 {
     client_set_state(client, CLIENT_CLOSING);
     /* A client may finish its upload before it reads, so the upload must not stall. */
@@ -141,6 +144,7 @@ void client_await_request(struct client_conn *client)
 {
     client->stream.request = (struct client_request){0};
     client->stream.response = (struct client_response){0};
+    client->stream.base.may_idle = false;
     client_set_state(client, CLIENT_IDLE);
     conn_resume(client->conn);
     if (client->front->draining)
@@ -154,7 +158,7 @@ void client_advance(struct client_conn *client)
         request->dispatching)
         return;
     if (!request->keep_alive)
-        begin_closing(client);
+        client_begin_closing(client);
     else if (!request->body_ended)
         conn_resume(client->conn); /* the rest is short; it is read and dropped */
     else if (client->conn->blocked && conn_backlog(client->conn))
@@ -202,6 +206,8 @@ void client_drain(struct client_conn *client)
 {
     if (client->state == CLIENT_TUNNEL)
         client_shut_down(client);
+    else if (client->state == CLIENT_HTTP2)
+        h2_client_drain(client->http2);
     else if (client->state == CLIENT_IDLE)
         timer_set(&client->timer, DRAIN_GRACE_MS);
 }

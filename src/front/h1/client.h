@@ -6,6 +6,7 @@
 #pragma once
 
 #include "front/h1/codec.h"
+#include "front/h2/client.h"
 #include "front/internal.h"
 #include "front/tunnel.h"
 #include "http/framing.h"
@@ -19,6 +20,7 @@ enum client_state {
     CLIENT_CLOSING,    /* the last response is leaving */
     CLIENT_LINGERING,  /* input is discarded, because closing on it would destroy the response */
     CLIENT_TUNNEL,
+    CLIENT_HTTP2, /* front/h2 has the connection until it is time to close */
     CLIENT_CLOSED,
     CLIENT_STATE_COUNT
 };
@@ -69,6 +71,7 @@ struct client_conn {
     struct budget_hold head_hold; /* for a long head, until it is whole */
     struct client_stream stream;
     struct tunnel tunnel;
+    struct h2_client *http2;
 };
 
 /* The only way to change the state. It checks the move, and starts the new state's timer. */
@@ -91,6 +94,9 @@ void client_refuse(struct client_conn *client, enum stream_error error,
 
 /* Closes in a way that shows the response to be incomplete. */
 void client_abort_response(struct client_conn *client);
+
+/* Closes once the backlog has left. */
+void client_begin_closing(struct client_conn *client);
 
 /* For CLIENT_CLOSING, once the backlog has left. */
 void client_finish_closing(struct client_conn *client);

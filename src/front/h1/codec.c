@@ -3,13 +3,13 @@
 #include "base/invariant.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "http/date.h"
 
 #include <arpa/inet.h>
 #include <event2/buffer.h>
 #include <event2/bufferevent.h>
 #include <event2/http_struct.h>
 #include <event2/keyvalq_struct.h>
-#include <time.h>
 
 /* evhttp has one callback per server, and calls it from inside codec_parse(). */
 static _Thread_local struct evhttp_request *just_parsed;
@@ -91,18 +91,6 @@ void codec_forget_lines(struct codec *codec)
     evhttp_clear_headers(evhttp_request_get_input_headers(codec->request));
 }
 
-static const char *current_date(void)
-{
-    static _Thread_local time_t cached_second;
-    static _Thread_local char date[32];
-    time_t now = time(NULL);
-    if (now != cached_second) {
-        cached_second = now;
-        evutil_date_rfc1123(date, sizeof date, NULL);
-    }
-    return date;
-}
-
 static void add_line(struct evkeyvalq *lines, const char *name, const char *value)
 {
     int status = evhttp_add_header(lines, name, value);
@@ -116,9 +104,8 @@ static void add_lines(struct evkeyvalq *lines, const struct response *response,
     char digits[TEXT_NUMBER_SIZE];
     if (framing->length != LENGTH_UNKNOWN)
         add_line(lines, "Content-Length", text_number((uint64_t)framing->length, digits).data);
-    const struct header *date = headers_find(&response->headers, HEADER_DATE);
-    if (!date || !header_is_forwarded(date))
-        add_line(lines, "Date", current_date());
+    if (date_is_missing(&response->headers))
+        add_line(lines, "Date", date_now());
 
     for (size_t i = 0; i < response->headers.count; i++) {
         const struct header *line = &response->headers.lines[i];

@@ -5,7 +5,6 @@
 #include "front/h1/request.h"
 
 #include <openssl/x509.h>
-#include <stdio.h>
 
 enum {
     UNCOUNTED_HEAD = 64 * 1024
@@ -13,10 +12,9 @@ enum {
 
 static void refuse(struct client_conn *client, struct refusal refusal)
 {
-    char detail[256];
-    snprintf(detail, sizeof detail, "The request was refused: %s.", refusal.cause);
-    client_refuse(client, STREAM_MALFORMED,
-                  &(struct problem){refusal.status, refusal.code, refusal.title, detail, 0});
+    char detail[REFUSAL_DETAIL_SIZE];
+    struct problem problem = refusal_problem(refusal, detail);
+    client_refuse(client, STREAM_MALFORMED, &problem);
 }
 
 static void note_certificate(struct client_conn *client)
@@ -125,11 +123,36 @@ static size_t read_body(struct client_conn *client, struct slice input)
     return used;
 }
 
+static void attach(struct client_conn *client);
+
+static void on_http2_ended(void *owner)
+{
+    struct client_conn *client = owner;
+    client->http2 = NULL;
+    attach(client);
+    client_begin_closing(client);
+}
+
+static void switch_to_http2(struct client_conn *client)
+{
+    note_certificate(client);
+    client_set_state(client, CLIENT_HTTP2);
+    client->http2 =
+        h2_client_new(client->front, client->conn, &client->peer, on_http2_ended, client);
+    conn_resume(client->conn); /* which offers it the same input */
+    if (client->front->draining)
+        client_drain(client);
+}
+
 static size_t on_data(void *owner, struct slice input)
 {
     struct client_conn *client = owner;
     size_t used = 0;
-    if (client->state == CLIENT_IDLE || client->state == CLIENT_IN_HEAD)
+    bool awaits_head = client->state == CLIENT_IDLE || client->state == CLIENT_IN_HEAD;
+    if (awaits_head && !client->bytes_received &&
+        h2_client_is_wanted(client->front, client->conn, input))
+        switch_to_http2(client);
+    else if (awaits_head)
         used = read_head(client, input);
     if (client->state == CLIENT_IN_REQUEST)
         used += read_body(client, slice_after(input, used));
@@ -173,11 +196,16 @@ static void on_broken(void *owner)
     client_close(client, STREAM_CLOSED, client->conn->failure);
 }
 
-void client_start_reading(struct client_conn *client)
+static void attach(struct client_conn *client)
 {
     static const struct conn_events events = {on_data, on_end, on_drained, on_broken};
-    client->stream.framing.on_body = on_body;
     conn_attach(client->conn, &events, client);
+}
+
+void client_start_reading(struct client_conn *client)
+{
+    client->stream.framing.on_body = on_body;
+    attach(client);
     client_set_state(client, CLIENT_IDLE);
     if (client->front->draining)
         client_drain(client);

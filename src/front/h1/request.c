@@ -12,20 +12,10 @@ struct head_parser {
     struct buffer *evhttp_head; /* the others, under a request line that evhttp accepts */
 };
 
-static struct refusal malformed(const char *cause)
-{
-    return (struct refusal){400, "bad_request", "The request is malformed", cause};
-}
-
-static struct refusal unsupported(int status, const char *cause)
-{
-    return (struct refusal){status, "not_supported", "The request is not supported", cause};
-}
-
 struct refusal request_framing_refusal(const struct framing *framing)
 {
-    return framing->coding_unknown ? unsupported(501, framing->failure)
-                                   : malformed(framing->failure);
+    return framing->coding_unknown ? refusal_unsupported(501, framing->failure)
+                                   : refusal_malformed(framing->failure);
 }
 
 bool request_find_head(struct client_conn *client, struct slice input, size_t *size,
@@ -41,14 +31,13 @@ bool request_find_head(struct client_conn *client, struct slice input, size_t *s
     case HEAD_INCOMPLETE:
         if (input.size < limit)
             return true;
-        *refusal = (struct refusal){431, "head_too_large", "The request's head is too large",
-                                    "its first line and headers exceed max_header_size"};
+        *refusal = refusal_head_too_large;
         break;
     case HEAD_BAD_LINE_END:
-        *refusal = malformed("a line does not end in CRLF");
+        *refusal = refusal_malformed("a line does not end in CRLF");
         break;
     case HEAD_FOLDED:
-        *refusal = malformed("a line is folded, or starts with white space");
+        *refusal = refusal_malformed("a line is folded, or starts with white space");
         break;
     }
     return false;
@@ -60,19 +49,25 @@ static bool refuse(struct head_parser *parser, struct refusal refusal)
     return false;
 }
 
+static bool passes(struct head_parser *parser, struct refusal refusal)
+{
+    return !refusal.status || refuse(parser, refusal);
+}
+
 static bool read_request_line(struct head_parser *parser, struct slice line)
 {
     struct request *request = parser->request;
     enum request_line_status status =
         request_line_parse(line, request, &parser->stream->request.is_http_1_0);
     parser->stream->request.is_head = slice_equal(request->method, SLICE("HEAD"));
-    if (slice_equal(request->method, SLICE("CONNECT")))
-        return refuse(parser,
-                      unsupported(501, "this is a reverse proxy, so CONNECT is not served"));
+    if (!passes(parser, check_method(request->method)))
+        return false;
     if (status == REQUEST_LINE_OTHER_VERSION)
-        return refuse(parser, unsupported(505, "only HTTP/1.0 and HTTP/1.1 are spoken here"));
+        return refuse(
+            parser, refusal_unsupported(505, "the first line names neither HTTP/1.0 nor HTTP/1.1"));
     return status == REQUEST_LINE_OK ||
-           refuse(parser, malformed("the first line is not a method, a target and a version"));
+           refuse(parser,
+                  refusal_malformed("the first line is not a method, a target and a version"));
 }
 
 static bool sort_lines(struct head_parser *parser, struct slice lines)
@@ -85,8 +80,9 @@ static bool sort_lines(struct head_parser *parser, struct slice lines)
     for (struct slice line; (line = head_next_line(&lines)).size;) {
         struct header header;
         if (!head_split_line(line, &header))
-            return refuse(parser, malformed("a header line is not a name, a colon and a value"));
-        if (header_is_hop_by_hop(header.kind) || header.kind == HEADER_EXPECT)
+            return refuse(parser,
+                          refusal_malformed("a header line is not a name, a colon and a value"));
+        if (is_hop_line(&header))
             headers_append(&parser->hop_lines, parser->arena, header);
         else
             buffer_add(head, (struct slice){line.data, line.size + 2});
@@ -108,32 +104,12 @@ static bool read_framing(struct head_parser *parser)
     return true;
 }
 
-static bool read_host(struct head_parser *parser)
-{
-    struct request *request = parser->request;
-    const struct header *host = NULL;
-    for (size_t i = 0; i < request->headers.count; i++) {
-        if (request->headers.lines[i].kind != HEADER_HOST)
-            continue;
-        if (host)
-            return refuse(parser, malformed("Host is repeated"));
-        host = &request->headers.lines[i];
-    }
-    if (!host)
-        return parser->stream->request.is_http_1_0 || refuse(parser, malformed("Host is missing"));
-    if (!authority_is_valid(host->value))
-        return refuse(parser, malformed("Host is not a host name and a port"));
-    if (!request->authority.size)
-        request->authority = host->value;
-    return true;
-}
-
 static bool read_hop_lines(struct head_parser *parser)
 {
     const struct headers *lines = &parser->hop_lines;
     struct client_stream *stream = parser->stream;
     if (!headers_mark_hop_by_hop(&parser->request->headers, lines))
-        return refuse(parser, malformed("Connection names too many options"));
+        return refuse(parser, refusal_malformed("Connection names too many options"));
     if (stream->request.is_http_1_0)
         return true;
 
@@ -141,12 +117,10 @@ static bool read_hop_lines(struct head_parser *parser)
     if (upgrade && headers_have_token(lines, HEADER_CONNECTION, SLICE("upgrade")))
         parser->request->upgrade = upgrade->value;
 
-    const struct header *expect = headers_find(lines, HEADER_EXPECT);
-    if (!expect || !expect->value.size)
-        return true;
-    stream->request.awaits_continue = !stream->framing.complete;
-    return slice_equal_nocase(expect->value, SLICE("100-continue")) ||
-           refuse(parser, unsupported(417, "the only expectation understood is 100-continue"));
+    bool expects_continue;
+    struct refusal refusal = check_hop_lines(lines, parser->request, &expects_continue);
+    stream->request.awaits_continue = expects_continue && !stream->framing.complete;
+    return passes(parser, refusal);
 }
 
 bool request_parse_head(struct client_conn *client, struct slice head, struct request *request,
@@ -161,5 +135,6 @@ bool request_parse_head(struct client_conn *client, struct slice head, struct re
         !read_framing(&parser))
         return false;
     codec_parse(&client->codec, buffer_slice(parser.evhttp_head), &request->headers, arena);
-    return read_host(&parser) && read_hop_lines(&parser);
+    return passes(&parser, check_host(request, client->stream.request.is_http_1_0)) &&
+           read_hop_lines(&parser);
 }

@@ -1,13 +1,8 @@
 /* Turns a head's raw bytes into a request, or says why it must be refused. */
 #pragma once
 
+#include "front/checks.h"
 #include "front/h1/client.h"
-
-/* All static text. */
-struct refusal {
-    int status;
-    const char *code, *title, *cause;
-};
 
 /* Sets *size to that of the head that `input` starts with, or to 0 if more must come. */
 bool request_find_head(struct client_conn *client, struct slice input, size_t *size,

@@ -1,24 +1,17 @@
 #include "front/h1/timeouts.h"
 
 #include "base/clock.h"
+#include "front/checks.h"
 #include "front/h1/response.h"
 
 enum {
     LINGER_LIMIT_MS = 30 * 1000
 };
 
-static const struct problem slow_head = {
-    408, "request_timeout", "The request's head came too slowly",
-    "The head was not complete within header_timeout. Nothing ran; send the request again.", 0};
-
-static const struct problem slow_body = {
-    408, "request_timeout", "The request's body stalled",
-    "The body made no progress for idle_timeout. Send the request again, with the same key.", 0};
-
 static bool is_awaiting_body(const struct client_conn *client)
 {
     return client->state == CLIENT_IN_REQUEST && !client->stream.request.body_ended &&
-           !client->conn->paused;
+           !client->conn->paused && !client->stream.base.may_idle;
 }
 
 static bool is_waiting_on_peer(const struct client_conn *client)
@@ -48,7 +41,7 @@ static bool has_stalled(struct client_conn *client)
 static void end_stalled(struct client_conn *client)
 {
     if (is_awaiting_body(client) && client->stream.response.state == RESPONSE_NONE) {
-        client_refuse(client, STREAM_STALLED, &slow_body);
+        client_refuse(client, STREAM_STALLED, &problem_slow_body);
         return;
     }
     conn_reset(client->conn);
@@ -58,6 +51,8 @@ static void end_stalled(struct client_conn *client)
 static void check_progress(struct client_conn *client)
 {
     client_schedule_progress_check(client);
+    if (client->stream.base.may_idle)
+        conn_keep_alive(client->conn);
     if (has_stalled(client)) {
         end_stalled(client);
     } else if (client->state == CLIENT_IN_REQUEST && client->conn->peer_finished) {
@@ -82,7 +77,7 @@ static void on_timer(struct timer *timer)
 {
     struct client_conn *client = CONTAINER_OF(timer, struct client_conn, timer);
     if (client->state == CLIENT_IN_HEAD)
-        client_refuse(client, STREAM_STALLED, &slow_head);
+        client_refuse(client, STREAM_STALLED, &problem_slow_head);
     else if (client->state == CLIENT_LINGERING)
         check_lingering(client);
     else if (client->state != CLIENT_IDLE)
