@@ -10,6 +10,7 @@
 enum {
     MAX_STREAMS = 128, /* on one connection, since losing it blocks all their keys */
     MAX_RESETS = 50,   /* well below what servers take for an attack */
+    MAX_ROUNDS = 3,    /* over the backends, since a restart may catch a connection as it opens */
     MAX_HEAD_SIZE = 256 * 1024,
     SILENCE_MS = 1000, /* after a request; a connection that is silent for longer may be dead */
     IDLE_CHECK_MS = 250
@@ -80,10 +81,9 @@ static void enqueue(struct h2_pool *pool, struct h2_waiter *waiter)
 
 void h2_pool_cancel(struct h2_waiter *waiter)
 {
-    if (!waiter->pool)
-        return;
     list_remove(&waiter->link);
-    waiter->pool->waiter_count--;
+    if (waiter->pool)
+        waiter->pool->waiter_count--;
     waiter->pool = NULL;
 }
 
@@ -149,17 +149,24 @@ static void close_conn(struct h2_conn *conn)
         h2_session_close(&conn->session);
 }
 
-/* The backend takes connections, but no streams. Its waiters go on to the next. */
+/* The connection took no stream. Those who counted on it go on to the next backend. */
 static void fail_greeting(struct h2_conn *conn, const char *cause)
 {
     struct h2_pool *pool = conn->pool;
     struct pool *all = pool->backend->pool;
     size_t next = (size_t)(pool->backend - all->backends + 1) % all->backend_count;
     struct stream_failure failure = unsent(cause);
-    pool_note_health(pool->backend, cause);
+    if (conn->state == H2_GREETING)
+        pool_note_health(pool->backend, cause);
     close_conn(conn);
-    for (struct h2_waiter *waiter; (waiter = take_excess_waiter(pool));) {
-        if (++waiter->backends_tried < all->backend_count)
+
+    struct list moving; /* apart, since the next backend may be this one */
+    list_init(&moving);
+    for (struct h2_waiter *waiter; (waiter = take_excess_waiter(pool));)
+        list_append(&moving, &waiter->link);
+    for (struct list *link; (link = list_shift(&moving));) {
+        struct h2_waiter *waiter = CONTAINER_OF(link, struct h2_waiter, link);
+        if (++waiter->backends_tried < MAX_ROUNDS * all->backend_count)
             enqueue(pool_of(&all->backends[next], pool->role), waiter);
         else
             waiter->on_failure(waiter, &failure);

@@ -3,10 +3,11 @@
 import pytest
 
 from harness import (
-    Barrier, Closed, Error, Kind, Setting, answer, hang_up, raw, reset, reset_stream,
-    wait_until)
+    Barrier, Closed, Error, Frame, Kind, Setting, answer, hang_up, raw, reset,
+    reset_stream, wait_until)
 from harness.verdicts import (
     CREATED, OVERLOADED, PASSED, REPLAYED, TIMED_OUT, UNKNOWN, UNREACHABLE)
+from harness.wire import Wire
 
 OK = [(":status", 201)]
 
@@ -173,10 +174,17 @@ def test_a_request_that_was_not_taken_goes_again(daemon, service, refusal):
     assert service.executions("other") == 1
 
 
-def test_a_streamed_body_that_was_refused_is_not_sent_in_part(daemon, service):
+def test_a_streamed_body_goes_again_whole_or_not_at_all(daemon, service):
+    service.refuse()
+    with daemon.begin(body=b"a", headers={"Content-Length": 2}) as client:
+        wait_until(lambda: len(service.heads) == 2, "the second try")
+        client.send(b"b")
+        assert client.read_response().verdict == PASSED
+    assert [x.body for x in service.requests] == [b"ab"]
+
     service.refuse()
     assert daemon.post(body=bytes(500_000)).code == "upstream_unreachable"
-    assert len(service.heads) == 1
+    assert len(service.heads) == 3
 
 
 def test_goaway_lets_the_streams_that_it_took_finish(daemon, service):
@@ -208,6 +216,17 @@ def test_an_address_that_allows_no_stream_is_skipped(
     service.stop()
     assert daemon.post("other").verdict == UNREACHABLE
     assert mute.heads == []
+
+
+def test_an_address_that_greets_with_goaway_is_skipped(start_before, start_h2_upstream, service):
+    def leave(sock):
+        sock.sendall(bytes(Frame(Kind.SETTINGS)) + bytes(Frame(Kind.GOAWAY, payload=bytes(8))))
+        Wire(sock).read_to_close()
+    leaving = start_h2_upstream()
+    leaving.serve = leave
+    assert start_before(leaving).post("key").verdict == UNREACHABLE
+    assert leaving.connections == 3
+    assert start_before(leaving, service).post("key").verdict == CREATED
 
 
 def test_addresses_take_turns_and_one_that_refuses_is_skipped(start_before, start_h2_upstream):
