@@ -19,7 +19,7 @@ struct h2_role {
      * and the callee makes one or resets the id. If the head ends the stream, `on_input_end`
      * follows. */
     void (*on_head)(struct h2_session *session, struct h2_stream *stream, struct h2_head *head);
-    /* Optional. The start of any frame, even one that nghttp2 goes on to ignore. */
+    /* Optional. The start of any frame that nghttp2 does not merely skip. */
     void (*on_frame_begin)(struct h2_session *session, const nghttp2_frame_hd *frame);
     /* Optional. A valid frame, after the other callbacks for it. */
     void (*on_frame)(struct h2_session *session, const nghttp2_frame *frame);

@@ -145,8 +145,9 @@ def test_a_key_is_one_record_in_both_protocols(start_daemon, upstream):
     crumbs = [("cookie", "session=1"), ("cookie", "theme=dark"), ("authorization", "Bearer a")]
     whole = {"Cookie": "session=1; theme=dark", "Authorization": "Bearer a"}
     with H2Connection(daemon.address) as connection:
-        for first, retry in [(connection.post("a", headers=crumbs), daemon.post("a", headers=whole)),
-                             (daemon.post("b", headers=whole), connection.post("b", headers=crumbs))]:
+        pairs = [(connection.post("a", headers=crumbs), daemon.post("a", headers=whole)),
+                 (daemon.post("b", headers=whole), connection.post("b", headers=crumbs))]
+        for first, retry in pairs:
             assert (first.verdict, retry.verdict, retry.body) == (CREATED, REPLAYED, first.body)
     assert upstream.executions() == 2
 

@@ -1,23 +1,6 @@
 /* The whole server, evhttp included, on a socket of its own. It finds the same requests in a
  * client's bytes however they arrive, hands on only sound ones, and lets go of the connection. */
-#include "fuzz.h"
-
-#include "front/front.h"
-#include "net/address.h"
-
-#include <sys/socket.h>
-#include <unistd.h>
-
-enum {
-    PIECES = 12,
-    TURN_LIMIT = 10000
-};
-
-static struct {
-    struct loop *loop;
-    struct front_group group;
-    struct address address;
-} server = {.group.fronts = 1};
+#include "server.h"
 
 /* The handler, which writes down what it is given. */
 static struct {
@@ -62,9 +45,7 @@ static void on_request(void *owner, struct stream *client, const struct request 
     header_write(&handler.seen, request->method, request->target);
     for (size_t i = 0; i < request->headers.count; i++) {
         const struct header *line = &request->headers.lines[i];
-        REQUIRE(http_is_token(line->name) && http_is_field_value(line->value));
-        REQUIRE(!slice_equal_nocase(line->name, SLICE("Content-Length")));
-        REQUIRE(!slice_equal_nocase(line->name, SLICE("Transfer-Encoding")));
+        require_sound_line(line);
         header_write(&handler.seen, line->name, line->value);
     }
     handler.body_start = handler.seen.size;
@@ -77,58 +58,18 @@ static void on_refused(void *owner, int status, const char *code)
     buffer_printf(&handler.seen, "%d %s", status, code);
 }
 
-static void start_server(void)
+static struct slice requests_in(struct slice input, size_t step, struct arena *arena)
 {
     static const struct front_events events = {on_request, on_refused, NULL};
-    static const struct front_settings settings = {.max_connections = 10,
-                                                   .max_header_size = 2048,
-                                                   .header_timeout_ms = INT32_MAX,
-                                                   .idle_timeout_ms = INT32_MAX};
-    struct error error;
-    int fd = socket(AF_UNIX, SOCK_STREAM, 0);
-    server.address =
-        (struct address){.any.sa_family = AF_UNIX, .size = sizeof server.address.local};
-    /* Given only the family, the kernel picks a name that is in no file system. */
-    REQUIRE(bind(fd, &server.address.any, sizeof(sa_family_t)) == 0 && listen(fd, 1) == 0);
-    REQUIRE(getsockname(fd, &server.address.any, &server.address.size) == 0);
-    server.loop = loop_new(&error);
-    REQUIRE(server.loop);
-    front_listen(front_new(server.loop, &server.group, &settings, &events, NULL), fd, false);
-}
-
-/* Lets the server work, and drops what it has answered. */
-static void take_turn(int fd)
-{
-    char answers[4096];
-    event_base_loop(server.loop->base, EVLOOP_NONBLOCK);
-    while (recv(fd, answers, sizeof answers, MSG_DONTWAIT) > 0)
-        continue;
-}
-
-static struct slice converse(struct slice input, size_t step, struct arena *arena)
-{
-    int fd = socket(AF_UNIX, SOCK_STREAM, 0);
-    REQUIRE(connect(fd, &server.address.any, server.address.size) == 0);
-    take_turn(fd);
-    REQUIRE(server.group.connections == 1);
-    while (input.size) {
-        struct slice piece = slice_first(input, step);
-        send(fd, piece.data, piece.size, MSG_NOSIGNAL); /* fails once the server has closed */
-        input = slice_after(input, piece.size);
-        take_turn(fd);
-    }
-    shutdown(fd, SHUT_WR);
-    for (int turns = 0; server.group.connections && turns < TURN_LIMIT; turns++)
-        take_turn(fd);
-    REQUIRE(!server.group.connections && !handler.client);
-    close(fd);
+    converse(&events, input, step);
+    REQUIRE(!handler.client);
     return fuzz_keep(&handler.seen, arena);
 }
 
 static void fuzz(struct slice input, struct arena *arena)
 {
-    if (!server.loop)
-        start_server();
-    struct slice whole = converse(input, input.size, arena);
-    REQUIRE(slice_equal(converse(input, 1 + input.size / PIECES, arena), whole));
+    if (slice_starts_with(input, SLICE("PRI * HTTP/2.0")))
+        return; /* fuzz_h2.c has those */
+    struct slice whole = requests_in(input, input.size, arena);
+    REQUIRE(slice_equal(requests_in(input, 1 + input.size / PIECES, arena), whole));
 }

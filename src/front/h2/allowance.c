@@ -43,8 +43,7 @@ bool allowance_take_frame(struct allowance *allowance, const nghttp2_frame_hd *f
         give_back(&allowance->frames_used, 1); /* a ping may follow each message */
         return true;
     }
-    if (allowance->frames_used > FRAME_BURST / 2)
-        refill(allowance);
+    refill(allowance);
     return ++allowance->frames_used <= FRAME_BURST;
 }
 

@@ -169,12 +169,6 @@ static void on_frame(struct h2_session *session, const nghttp2_frame *frame)
         name_last_request(client, NGHTTP2_NO_ERROR);
 }
 
-static bool ends_stream(const nghttp2_frame_hd *frame)
-{
-    return (frame->type == NGHTTP2_HEADERS || frame->type == NGHTTP2_DATA) &&
-           frame->flags & NGHTTP2_FLAG_END_STREAM;
-}
-
 static void on_frame_sent(struct h2_session *session, const nghttp2_frame *frame)
 {
     struct h2_client *client = client_of(session);
@@ -183,11 +177,6 @@ static void on_frame_sent(struct h2_session *session, const nghttp2_frame *frame
      */
     if (frame->hd.type == NGHTTP2_GOAWAY && client->state == H2_CLIENT_NOTIFIED)
         h2_check(nghttp2_submit_ping(session->nghttp2, NGHTTP2_FLAG_NONE, NULL));
-
-    struct h2_stream *stream =
-        ends_stream(&frame->hd) ? h2_session_find(session, frame->hd.stream_id) : NULL;
-    if (stream && !stream->input_ended)
-        h2_stream_reset(stream, NGHTTP2_NO_ERROR);
 }
 
 static void on_finished(struct h2_session *session, const char *detail)

@@ -9,7 +9,10 @@
 #include "http/grpc.h"
 
 enum {
-    OWN_LINES = 3 /* :status, Content-Length and Date */
+    OWN_LINES = 3, /* :status, Content-Length and Date */
+    /* For a client to stop an upload that has been answered. If our reset comes right behind the
+     * response, curl 7 drops the response. */
+    UPLOAD_GRACE_MS = 200
 };
 
 static struct h2_client_stream *stream_of(const struct stream *base)
@@ -179,14 +182,28 @@ static bool is_awaiting_window(const struct h2_stream *h2)
             nghttp2_session_get_remote_window_size(nghttp2) <= 0);
 }
 
+static bool is_answered_upload(const struct h2_stream *h2)
+{
+    return nghttp2_session_get_stream_local_close(h2->session->nghttp2, h2->id) == 1;
+}
+
+/* Notes the time in *since_ms when first asked. */
+static bool has_lasted(int64_t *since_ms, int64_t duration_ms)
+{
+    if (!*since_ms)
+        *since_ms = clock_ms();
+    return clock_ms() - *since_ms >= duration_ms;
+}
+
 void h2_client_stream_check(struct h2_client_stream *stream, int64_t idle_timeout_ms)
 {
     struct h2_stream *h2 = &stream->h2;
-    if (!is_awaiting_body(h2) && !is_awaiting_window(h2)) {
+    if (is_answered_upload(h2)) {
+        if (has_lasted(&stream->answered_ms, UPLOAD_GRACE_MS))
+            h2_stream_reset(h2, NGHTTP2_NO_ERROR);
+    } else if (!is_awaiting_body(h2) && !is_awaiting_window(h2)) {
         stream->waiting_since_ms = 0;
-    } else if (!stream->waiting_since_ms) {
-        stream->waiting_since_ms = clock_ms();
-    } else if (clock_ms() - stream->waiting_since_ms < idle_timeout_ms) {
+    } else if (!has_lasted(&stream->waiting_since_ms, idle_timeout_ms)) {
         return;
     } else if (is_awaiting_body(h2)) {
         stream->waiting_since_ms = 0;

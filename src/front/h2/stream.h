@@ -13,6 +13,7 @@ struct h2_client_stream {
     struct task head_task;
 
     int64_t waiting_since_ms; /* 0 after any progress */
+    int64_t answered_ms;      /* if the response has ended before the request */
 };
 
 static inline struct h2_client_stream *h2_client_stream_of(const struct h2_stream *stream)
@@ -28,5 +29,6 @@ void h2_client_stream_free(struct h2_stream *h2);
 void h2_client_stream_refuse(struct h2_client_stream *stream, enum stream_error error,
                              const struct problem *problem);
 
-/* Call it regularly. It ends a stream whose body or window has not moved for this long. */
+/* Call it regularly. It ends a stream whose body or window has not moved for this long, and
+ * one whose response has left while the request goes on. */
 void h2_client_stream_check(struct h2_client_stream *stream, int64_t idle_timeout_ms);
