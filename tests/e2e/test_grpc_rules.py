@@ -106,7 +106,7 @@ def test_the_proxys_errors_are_trailers_only(start_daemon, upstream, connect):
         "idempotency": {"required": True, "max_request_body": "1KiB",
                         "max_stored_response": "1KiB"},
         "upstream down": {"url": f"http://127.0.0.1:{free_port()}"},
-        "route down": {"host": "down.test", "upstream": "down"}})
+        "route down": {"path": "/**", "host": "down.test", "upstream": "down"}})
     connection = connect(daemon)
     upstream.script(reply(0, MESSAGE * 1000), reset_stream())
     call(connection, "large"), call(connection, "cut"), call(connection, "done")
