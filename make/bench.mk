@@ -1,7 +1,8 @@
 # `make bench` measures the daemon beside nginx; `make bench ROWS=first,stores` runs a part, and
 # `make bench-docs` publishes the results. docs/performance.md has the other settings.
 
-BENCH_PEERS := $(BUILD)/tests/bench/upstream $(BUILD)/tests/bench/pacer
+BENCH_PEERS := $(addprefix $(BUILD)/tests/bench/,upstream pacer h2_load)
+BENCH_SHARED := $(addprefix $(BUILD)/tests/bench/,message.o h2.o grpc_service.o)
 BENCH_PLUGIN := $(BUILD)/tests/bench/folder_store.so
 BENCH = IDEMPROXY_BINARY=$(BUILD)/idemproxy PYTHONPATH=tests/e2e $(PYTHON) tests/bench/bench.py
 
@@ -16,11 +17,11 @@ bench-docs:
 bench-deps: test-deps
 	$(APT_SATISFY) linux-perf
 
-$(BENCH_PEERS): %: %.o $(BUILD)/tests/bench/message.o $(ARCHIVE)
-	$(LINK) -o $@ $^
+$(BENCH_PEERS): %: %.o $(BENCH_SHARED) $(ARCHIVE)
+	$(LINK) -o $@ $^ -lnghttp2
 
 $(BENCH_PLUGIN): docs/folder_store.c src/store/idemproxy_store.h
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) -Isrc/store -shared -fPIC -o $@ $<
 
--include $(BENCH_PEERS:%=%.d) $(BUILD)/tests/bench/message.d
+-include $(BENCH_PEERS:%=%.d) $(BENCH_SHARED:.o=.d)

@@ -64,16 +64,18 @@ class Load:
     def __init__(self, stand: Stand, proxy: Proxy) -> None:
         self.stand, self.proxy, self.traffic = stand, proxy, stand.traffic
         self._next_key = 0
-        self._check_answers()
+        self._generate = self._wrk if self.traffic.protocol == "http1" else self._h2_load
+        if self.traffic.protocol == "http1":
+            self._check_answers()
         if self.traffic.kind == "replay":
-            self._measure("first", lambda: self._wrk(PATIENCE, self.traffic.replayed_keys))
+            self._measure("first", lambda: self._generate(PATIENCE, self.traffic.replayed_keys))
         self.run(min(SECONDS, 0.5))
 
     def run(self, seconds: float = SECONDS, clear: bool = True) -> Sample:
         """As fast as the proxy answers."""
         if clear and self.traffic.kind == "first":
             self.proxy.store.clear()
-        return self._measure(self.traffic.kind, lambda: self._wrk(seconds))
+        return self._measure(self.traffic.kind, lambda: self._generate(seconds))
 
     def run_at(self, rate: float) -> Sample:
         self.proxy.store.clear()
@@ -110,9 +112,18 @@ class Load:
             if (response.status, body) != (201, self.stand.answer.partition(b"\r\n\r\n")[2]):
                 raise InvalidRun(f"not the upstream's answer: {response.status} {body[:300]!r}")
 
+    def _keys(self) -> tuple[int, int]:
+        """The first, and how many there are before it comes again."""
+        replay = self.traffic.kind == "replay"
+        return (0, self.traffic.replayed_keys) if replay else (self._next_key, UNLIMITED)
+
+    def _h2_load(self, seconds: float, limit: int = UNLIMITED) -> dict[str, float]:
+        return json.loads(output_of(PROGRAMS / "h2_load", self.proxy.port, seconds, limit,
+                                    *self._keys(), self.stand.received_file,
+                                    *self.stand.request_files))
+
     def _wrk(self, seconds: float, limit: int = UNLIMITED) -> dict[str, float]:
-        traffic, replay = self.traffic, self.traffic.kind == "replay"
-        keys = (0, traffic.replayed_keys) if replay else (self._next_key, UNLIMITED)
+        traffic, keys = self.traffic, self._keys()
         lead_in = TLS_LEAD_IN if traffic.tls else 0
         command = ["wrk", "-t1", f"-c{traffic.connections}", f"-d{int(seconds) + PATIENCE}",
                    f"--timeout={PATIENCE}", "-s", HERE / "load.lua",

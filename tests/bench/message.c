@@ -2,9 +2,16 @@
 
 #include <err.h>
 #include <errno.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/socket.h>
+#include <time.h>
+
+enum {
+    KEY_DIGITS = 12
+};
 
 static size_t declared_size(char *head)
 {
@@ -46,6 +53,30 @@ struct buffer message_load(const char *path)
         bytes.size += got;
     fclose(file);
     return bytes;
+}
+
+void write_key(char *digits, size_t key)
+{
+    for (int place = KEY_DIGITS; place--; key /= 10)
+        digits[place] = (char)('0' + key % 10);
+}
+
+int connect_to(uint16_t port)
+{
+    struct sockaddr_in address = {
+        .sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    int fd = socket(AF_INET, SOCK_STREAM, 0);
+    require(fd >= 0, "socket");
+    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    require(connect(fd, (struct sockaddr *)&address, sizeof address) == 0, "connect");
+    return fd;
+}
+
+double now(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
 }
 
 void require(bool holds, const char *what)

@@ -5,8 +5,6 @@
 #include "message.h"
 
 #include <err.h>
-#include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <stdio.h>
 #include <sys/epoll.h>
 #include <sys/prctl.h>
@@ -15,7 +13,6 @@
 
 enum {
     CONNECTIONS = 64,
-    KEY_DIGITS = 12,
     PATIENCE_SECONDS = 30
 };
 
@@ -29,31 +26,19 @@ static struct connection connections[CONNECTIONS], *idle[CONNECTIONS];
 static size_t idle_count;
 static int poller;
 
-static double now(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
-}
-
 static void connect_all(uint16_t port)
 {
-    struct sockaddr_in address = {
-        .sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
     poller = epoll_create1(0);
     for (; idle_count < CONNECTIONS; idle_count++) {
         struct connection *next = idle[idle_count] = &connections[idle_count];
-        next->fd = socket(AF_INET, SOCK_STREAM, 0);
-        setsockopt(next->fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-        require(connect(next->fd, (struct sockaddr *)&address, sizeof address) == 0, "connect");
+        next->fd = connect_to(port);
         epoll_ctl(poller, EPOLL_CTL_ADD, next->fd, &(struct epoll_event){EPOLLIN, {.ptr = next}});
     }
 }
 
 static void send_request(struct buffer *request, char *digits, size_t key, double due)
 {
-    for (int place = KEY_DIGITS; place--; key /= 10)
-        digits[place] = (char)('0' + key % 10);
+    write_key(digits, key);
     struct connection *connection = idle[--idle_count];
     connection->due = due;
     require(write(connection->fd, request->data, request->size) == (ssize_t)request->size, "write");

@@ -55,6 +55,8 @@ def _server_lines(stand: Stand) -> list[str]:
         issued = Authority(stand.folder()).issue()
         lines = [LISTEN.replace(";", " ssl;"), "ssl_protocols TLSv1.2 TLSv1.3;",
                  f"ssl_certificate {issued.cert}; ssl_certificate_key {issued.key};"]
+    if traffic.protocol != "http1":
+        lines[0] = lines[0].replace(";", " http2;")
     if traffic.request_size >= LARGE:
         lines.append("client_max_body_size 32m; client_body_buffer_size 8m;")
     if traffic.answer_size >= MEDIUM:

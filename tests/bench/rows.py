@@ -49,6 +49,11 @@ GROUPS: dict[str, dict[str, Row]] = {
         "routes": _cost("First run, 500 routes", Traffic(routes=True)),
         "log": _cost("First run, access log on", Traffic(access_log=True)),
     },
+    "http2": {
+        "first-h2": _cost("First run, HTTP/2", Traffic("first", protocol="http2"), (3, 5)),
+        "replay-h2": _cost("Replay, HTTP/2", Traffic("replay", protocol="http2")),
+        "grpc": _cost("Plain, unary gRPC", Traffic("plain", protocol="grpc"), (1, 2)),
+    },
     "stores": {
         "sqlite": speed.sqlite,
         "memory": _store("Memory", stores.memory),

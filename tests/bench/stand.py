@@ -63,6 +63,8 @@ class Stand(contextlib.ExitStack):
             self.request_files[-1].write_bytes(request)
         self.answer = traffic.answer()
         (folder / "answer").write_bytes(self.answer)
+        self.received_file = folder / "received"
+        self.received_file.write_bytes(traffic.answer(as_received=True))
         self.upstream = self.start(Server(folder, [PROGRAMS / "upstream", port, "answer"], port))
 
     def executions(self) -> int:

@@ -45,11 +45,17 @@ def _message(lines: list[str], body: bytes) -> bytes:
     return "\r\n".join([*lines, f"Content-Length: {len(body)}", "", ""]).encode() + body
 
 
+def _grpc_message(lines: list[str], payload: bytes) -> bytes:
+    head = "\r\n".join([*lines, "content-type: application/grpc", "", ""]).encode()
+    return head + len(payload).to_bytes(5, "big") + payload
+
+
 @dataclass(frozen=True)
 class Traffic:
     kind: Literal["first", "replay", "plain"] = "first"
     request_size: int = SMALL
     answer_size: int = SMALL
+    protocol: Literal["http1", "http2", "grpc"] = "http1"  # gRPC is plain only
     header_lines: int = 0  # the usual seven, unless more
     reconnect: bool = False
     tls: bool = False
@@ -72,21 +78,32 @@ class Traffic:
     def requests(self) -> list[bytes]:
         """Several, so that the CPU cannot learn one body's branches by heart."""
         plain = self.kind == "plain"
-        lines = [f"POST /{'plain' if plain else 'v1'}/charges HTTP/1.1", "Host: api.example",
-                 "User-Agent: shop/4.2", "Accept: application/json",
-                 "Authorization: Bearer 0123456789abcdef0123456789abcdef",
-                 "Content-Type: application/json"]
+        count = 1 if self.request_size >= LARGE else 16
+        bodies = [document(self.request_size, seed) for seed in range(count)]
+        path = "/shop.Charges/Create" if self.protocol == "grpc" else (
+            f"/{'plain' if plain else 'v1'}/charges")
+        lines = [f"POST {path} HTTP/1.1", "Host: api.example"] if self.protocol == "http1" else [
+            ":method: POST", ":scheme: http", f":path: {path}", ":authority: api.example"]
+        lines += ["User-Agent: shop/4.2", "Authorization: Bearer 0123456789abcdef0123456789abcdef"]
+        if self.protocol == "grpc":
+            return [_grpc_message([*lines, "te: trailers"], body) for body in bodies]
+
+        lines += ["Accept: application/json", "Content-Type: application/json"]
         if not plain:
             lines.append(f"Idempotency-Key: 8e03978e-40d5-43e8-bc93-{KEY_DIGITS.decode()}")
         if self.reconnect:
             lines.append("Connection: close")
         lines += [f"X-Context-{number}: {WORDS[number % 16]}-7c9e6679742540de944be07f"
                   for number in range(self.header_lines - len(lines))]
-        count = 1 if self.request_size >= LARGE else 16
-        return [_message(lines, document(self.request_size, seed)) for seed in range(count)]
+        return [_message(lines, body) for body in bodies]
 
-    def answer(self) -> bytes:
-        return _message(["HTTP/1.1 201 Created", "Date: Mon, 04 Jan 2027 12:00:00 GMT",
+    def answer(self, as_received: bool = False) -> bytes:
+        """As the upstream sends it, or in the client's protocol."""
+        body = document(self.answer_size, seed=100)
+        if self.protocol == "grpc":
+            return _grpc_message([":status: 200"], body)
+        is_http2 = as_received and self.protocol == "http2"
+        return _message([":status: 201" if is_http2 else "HTTP/1.1 201 Created",
+                         "Date: Mon, 04 Jan 2027 12:00:00 GMT",
                          "Content-Type: application/json", "Cache-Control: no-store",
-                         "Location: /v1/charges/ch_3f9a1c77d2e04b"],
-                        document(self.answer_size, seed=100))
+                         "Location: /v1/charges/ch_3f9a1c77d2e04b"], body)

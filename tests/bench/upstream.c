@@ -1,6 +1,8 @@
 /* `upstream PORT FILE` reads each POST to its end, counts it, and answers with the file's bytes.
- * `GET /me` is answered with a user, and any other GET with the count. */
+ * `GET /me` is answered with a user, and any other GET with the count. A peer that speaks HTTP/2
+ * is served gRPC. */
 #include "base/memory.h"
+#include "grpc_service.h"
 #include "message.h"
 
 #include <errno.h>
@@ -15,10 +17,13 @@ struct peer {
     uint32_t awaited;
     struct slice unsent;
     struct message request;
+    bool has_spoken;
+    nghttp2_session *session; /* NULL for HTTP/1.1 */
 };
 
 static int poller;
 static struct buffer answer;
+static struct grpc_service grpc;
 static size_t executions;
 
 static void peer_await(struct peer *peer, uint32_t events)
@@ -39,8 +44,24 @@ static bool peer_write(struct peer *peer)
     return true;
 }
 
+static void peer_detect_http2(struct peer *peer)
+{
+    char start[3];
+    peer->has_spoken = true;
+    if (recv(peer->fd, start, sizeof start, MSG_PEEK) != sizeof start ||
+        memcmp(start, NGHTTP2_CLIENT_MAGIC, sizeof start) != 0)
+        return;
+    grpc.answer = h2_parse(buffer_slice(&answer));
+    peer->session = grpc_service_accept(&grpc);
+}
+
 static bool peer_read(struct peer *peer)
 {
+    if (!peer->has_spoken)
+        peer_detect_http2(peer);
+    if (peer->session)
+        return h2_read(peer->session, peer->fd) && h2_write(peer->session, peer->fd);
+
     enum message_state state = message_read(&peer->request, peer->fd);
     if (state != MESSAGE_WHOLE)
         return state == MESSAGE_PARTIAL;
@@ -50,7 +71,7 @@ static bool peer_read(struct peer *peer)
         return peer_write(peer);
     }
     if (peer->request.head[0] == 'G') {
-        dprintf(peer->fd, "HTTP/1.0 200 OK\r\n\r\n%zu", executions);
+        dprintf(peer->fd, "HTTP/1.0 200 OK\r\n\r\n%zu", executions + grpc.calls);
         return false;
     }
     executions++;
@@ -95,6 +116,7 @@ int main(int argc, char **argv)
                 accept_peers(listener);
             } else if (!(peer->unsent.size ? peer_write(peer) : peer_read(peer))) {
                 close(peer->fd);
+                nghttp2_session_del(peer->session);
                 free(peer);
             }
         }
