@@ -104,6 +104,9 @@ def print_counts(results: dict[str, Result]) -> None:
     row("requests", [sum(x.replies.values()) for x in each])
     for outcome, _ in sum((Counter(x.replies) for x in each), Counter()).most_common():
         row(f"  {outcome}", [x.replies.get(outcome, 0) for x in each])
+    for event in sorted({event for x in each for event in x.http2}):
+        row(event, [x.http2.get(event, 0) for x in each])
+    row("replays over the other protocol", [x.crossed_replays for x in each])
     row("keys", [x.keys for x in each])
     row("  left unknown with cause", [x.abandoned for x in each])
     for verdict in "keep", "release":

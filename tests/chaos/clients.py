@@ -10,7 +10,8 @@ from typing import Coroutine, Iterator
 from harness import PATIENCE, Daemon
 
 from .ledger import BLOCKED, LOST, NO_RECOVERY, NOT_STORED, STUCK, Ledger
-from .transport import Pool, Reply
+from .pool import Pool
+from .transport import Reply
 
 CALLERS = 7
 BURST = 8             # payments that begin together, so that the daemons' batches are not trivial
@@ -31,7 +32,7 @@ def format_payment(key: int, caller: int = 0, amount: int = 100,
 
 class Clients:
     def __init__(self, daemons: list[Daemon], ledger: Ledger, rng: random.Random) -> None:
-        self.pools = {daemon: Pool(daemon) for daemon in daemons}
+        self.pools = {daemon: Pool(daemon, rng) for daemon in daemons}
         self.ledger, self.rng = ledger, rng
         self.keys = 0
         self.checked = 0

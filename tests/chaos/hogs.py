@@ -13,7 +13,8 @@ from harness import Daemon
 
 from .clients import Clients, format_payment
 from .ledger import FIRST_HOG_KEY, LARGEST_ANSWER, NEVER_ENDED, OFF_CONTRACT
-from .transport import Pool, Service
+from .pool import Pool
+from .transport import Service
 
 TTL_S = 20
 MAX_CONNECTIONS = 400
@@ -71,6 +72,6 @@ class Hogs:
         return key
 
     async def _retry_abandoned(self, key: int, pool: Pool) -> None:
-        reply = await pool.send(format_payment(key, path=b"/hanging"))
+        reply = await pool.send(format_payment(key, path=b"/hanging"), is_new_client=True)
         if reply.outcome not in ("unknown", "conflict", "store_error"):
             self.ledger.report(OFF_CONTRACT, key, reply[1:])

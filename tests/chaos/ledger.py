@@ -46,11 +46,11 @@ class Ledger:
         self.effects: dict[int, bytes] = {}    # the answer of the run that took effect
         self.sizes: dict[int, int] = {}        # of the filler that follows a large answer
         self.answers: dict[int, bytes] = {}    # the first that a client got
-        self.recorded: set[int] = set()        # a client was told `created`
+        self.recorded: dict[int, bool] = {}    # a client was told `created`; True over HTTP/2
         self.holders: dict[int, set[Popen]] = {}  # daemons that may owe the store a write
         self.abandoned: set[int] = set()       # blocked, because such a daemon was killed
         self.crowded_out: set[int] = set()     # their clients had left a daemon that was crowded
-        self.large_replays = 0
+        self.large_replays = self.crossed_replays = 0
         self.replies: Counter[str] = Counter()
         self.violations: dict[str, dict[int, str]] = {}
 
@@ -130,7 +130,9 @@ class Ledger:
         self.large_replays += bool(filler) and reply.outcome == "replayed"
 
         if reply.outcome == "created":
-            self.recorded.add(key)
+            self.recorded[key] = reply.is_http2
+        elif reply.outcome == "replayed" and key in self.recorded:
+            self.crossed_replays += self.recorded[key] != reply.is_http2
         if reply.outcome != "complete_error":
             self.holders.pop(key, None)
             self.abandoned.discard(key)

@@ -62,6 +62,8 @@ class Result:
     verdicts: dict[str, int] = field(default_factory=dict)
     written_back: int = 0
     large_replays: int = 0
+    crossed_replays: int = 0
+    http2: dict[str, int] = field(default_factory=dict)
     bystanders: int = 0
     second_tries: int = 0
     memory: tuple[int, int] = (0, 1)  # the peak that came nearest to its bound, and that bound
@@ -159,6 +161,8 @@ class Run:
                                   for count in WRITTEN_BACK.findall(daemon.log_path.read_text()))
         result.verdicts = scenario.count_verdicts()
         result.large_replays, result.memory = ledger.large_replays, scenario.gauge.closest
+        result.crossed_replays = ledger.crossed_replays
+        result.http2 = sum((pool.http2 for pool in self.clients.pools.values()), Counter())
         result.bystanders = scenario.bystander.served
         result.second_tries = scenario.bystander.second_tries
 

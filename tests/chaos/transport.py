@@ -1,17 +1,12 @@
-"""Just enough HTTP, and cheap: every message here has a Content-Length."""
+"""Just enough HTTP/1.1, and cheap: every message here has a Content-Length."""
 
 import asyncio
 import re
-from collections import Counter
 from subprocess import Popen
 from typing import Callable, NamedTuple
 
-from harness import Daemon
-
 LENGTH = re.compile(rb"\r\ncontent-length: (\d+)", re.IGNORECASE)
 OUTCOME = re.compile(rb"\r\nIdempotency-Status: (\w+)")
-SILENCE_S = 10
-MOST_IDLE = 16
 TRICKLE_S = 0.2
 
 
@@ -20,6 +15,7 @@ class Reply(NamedTuple):
     status: int = 0        # 0: the connection ended first
     outcome: str = ""
     body: bytes = b""
+    is_http2: bool = False
 
 
 class Messages(asyncio.Protocol):
@@ -95,61 +91,3 @@ class Connection(Messages):
     def finish(self, *fields: int | str | bytes) -> None:
         if self.reply and not self.reply.done():
             self.reply.set_result(Reply(self.process, *fields))
-
-
-class Pool:
-    """Connections to one daemon, through all its restarts."""
-
-    def __init__(self, daemon: Daemon) -> None:
-        self.daemon = daemon
-        self.idle: list[Connection] = []
-        self.busy = self.busy_with_large = 0
-        self.most_connections: Counter[Popen] = Counter()
-        self.most_large: Counter[Popen] = Counter()
-
-    def note_connections(self, abandoned: int = 0) -> None:
-        """`abandoned`: requests that the daemon may be holding for clients that have left."""
-        process, count = self.daemon.process, self.busy + len(self.idle) + abandoned
-        self.most_connections[process] = max(self.most_connections[process], count)
-        self.most_large[process] = max(self.most_large[process], self.busy_with_large)
-
-    async def connect(self, may_reuse: bool) -> Connection | None:
-        while may_reuse and self.idle:
-            if not (connection := self.idle.pop()).transport.is_closing():
-                return connection
-        process = self.daemon.process
-        try:
-            _, connection = await asyncio.get_running_loop().create_connection(
-                lambda: Connection(process), "127.0.0.1", self.daemon.port)
-        except OSError:
-            return None
-        if process is self.daemon.process:
-            return connection
-        connection.transport.abort()  # there is no telling which of the two it reached
-        return None
-
-    async def send(self, request: bytes, hang_up_after: float = SILENCE_S, stall_s: float = 0,
-                   is_new_client: bool = False) -> Reply:
-        """`stall_s`: how long it is before the client begins to read."""
-        if not (connection := await self.connect(may_reuse=not (is_new_client or stall_s))):
-            return Reply(None)
-        loop = asyncio.get_running_loop()
-        connection.reply = loop.create_future()
-        connection.transport.write(request)
-        if stall_s:
-            connection.transport.pause_reading()
-            loop.call_later(stall_s, connection.transport.resume_reading)
-        timer = loop.call_later(hang_up_after, connection.transport.abort)
-        is_large = request.startswith(b"POST /large ")
-        self.busy += 1
-        self.busy_with_large += is_large
-        self.note_connections()
-        reply = await connection.reply
-        self.busy -= 1
-        self.busy_with_large -= is_large
-        timer.cancel()
-        if len(self.idle) < MOST_IDLE:
-            self.idle.append(connection)
-        else:
-            connection.transport.close()
-        return reply

@@ -7,7 +7,8 @@ from harness import SANITIZED, Daemon
 
 from .clients import Clients
 from .ledger import FIRST_BYSTANDER_KEY, OVER_BOUND, TURNED_AWAY
-from .transport import Pool, Reply
+from .pool import Pool
+from .transport import Reply
 
 MAX_BUFFERED = 8 << 20
 PER_CONNECTION, PER_LARGE_ANSWER = 16 << 10, 300 << 10  # as docs/proxying.md has them

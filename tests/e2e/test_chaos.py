@@ -36,7 +36,9 @@ def test_the_promise_holds_under_every_kind_of_fault(campaign):
     assert {counts[kind] for kind in ledger.VIOLATIONS} == {0}
     assert counts["requests"] >= 10000 and counts["store_error"] > 0
     assert counts["lost writes written back"] and counts["large answers replayed whole"]
-    assert counts["bystanders served"]
+    assert counts["bystanders served"] and counts["replays over the other protocol"]
+    assert counts["streams beside others"] and counts["streams reset"]
+    assert counts["shared connections dropped"]
     assert counts["verdicts of keep"] and counts["verdicts of release"]
     for scenario in SCENARIOS.values():
         assert all(counts[kind] for kind in scenario.FAULTS)
