@@ -104,8 +104,9 @@ static bool is_unsent(const struct h2_request *h2, const struct h2_session *sess
 {
     if (h2->heard_anything)
         return false;
+    /* A head in the socket's output may yet leave, unless the socket has failed. */
     return code == NGHTTP2_REFUSED_STREAM || !h2->stream.head_has_left ||
-           session->conn->sends == h2->sends_before;
+           (session->conn->failure && session->conn->sends == h2->sends_before);
 }
 
 /* A server that takes only so many requests on each connection is making progress, however often a

@@ -307,6 +307,20 @@ def test_a_silent_connection_gets_no_more_requests(start_before, service):
     assert daemon.post_until_settled("late").verdict == REPLAYED
 
 
+def test_a_connection_that_answers_nothing_is_doubted_long_before_the_timeout(daemon, service):
+    service.default = barrier = Barrier()
+    service.opens_windows = False
+    pending = []
+
+    def send_another():
+        pending.append(daemon.begin())
+        return service.connections > 1
+    wait_until(send_another, "a second connection")
+    assert len(pending) < 128  # the first was not merely full
+    barrier.release()
+    assert set(verdicts(pending)) == {PASSED}
+
+
 def test_one_clients_doings_do_not_provoke_a_shared_connection(daemon, service):
     barrier, pending = service.begin_held(daemon, "held")
     service.script(lambda call: (call.wire.send_goaway(2 ** 31 - 1, Error.ENHANCE_YOUR_CALM),
