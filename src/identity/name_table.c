@@ -49,7 +49,7 @@ static const char ignored_headers[] =
     "x-ms-useragent x-ms-content-sha256 x-goog-api-client x-goog-gcs-idempotency-token "
     "grpc-previous-rpc-attempts grpc-accept-encoding finagle-ctx-com.twitter.finagle.retries "
     "finagle-ctx-com.twitter.finagle.deadline finagle-ctx-com.twitter.finagle.backuprequest "
-    "finagle-http-retryable-request "
+    "finagle-http-retryable-request grpc-encoding "
     /* Senders of webhooks and tasks */
     "paypal-transmission-time x-cloudtasks-taskretrycount x-cloudtasks-taskexecutioncount "
     "x-cloudtasks-tasketa x-cloudtasks-taskpreviousresponse x-cloudtasks-taskretryreason "
