@@ -9,7 +9,8 @@ static const char *next_line(struct slice *input, struct arena *arena)
     return arena_copy(arena, slice_cut(input, '\n')).data;
 }
 
-static struct comparison judge_with(struct sample sample, enum selector_use use, const char *list)
+static struct sample_result judge_with(struct sample sample, enum selector_use use,
+                                       const char *list)
 {
     const char **options[] = {&sample.key,         &sample.scope,  &sample.caller,
                               &sample.fingerprint, &sample.ignore, &sample.caller_ignore};
@@ -33,8 +34,8 @@ static void fuzz(struct slice input, struct arena *arena)
         REQUIRE(parsed == !error.text[0]);
         if (!parsed || !selectors.count)
             continue;
-        struct comparison once = judge_with(sample, use, list),
-                          twice = judge_with(sample, use, doubled);
+        struct sample_result once = judge_with(sample, use, list),
+                             twice = judge_with(sample, use, doubled);
         REQUIRE(once.peeked == KEY_FOUND || once.peeked == once.status);
         REQUIRE(once.status == twice.status);
         REQUIRE(memcmp(&once.identity, &twice.identity, sizeof once.identity) == 0);
