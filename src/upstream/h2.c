@@ -409,7 +409,8 @@ struct stream *h2_open(struct pool *pool, const struct upstream_request *request
         .waiter = {.role = &role,
                    .on_room = send_request,
                    .on_failure = on_no_room,
-                   .is_guarded = request->is_guarded},
+                   .is_guarded = request->is_guarded,
+                   .streams_body = request->streams_body},
         .opened_ms = clock_ms(),
         .body = request->body,
         .trailers = request->trailers,
@@ -421,7 +422,8 @@ struct stream *h2_open(struct pool *pool, const struct upstream_request *request
     };
     h2_stream_init(&h2->stream, &role, pool->loop);
     h2->head = copy_head(request, &h2->stream.arena);
-    h2->waiter.goes_alone = head_size(&h2->head) > MAX_SHARED_HEAD;
+    /* nginx meets a request's trailers as others do a large head. */
+    h2->waiter.goes_alone = head_size(&h2->head) > MAX_SHARED_HEAD || request->trailers.count;
     timer_init(&h2->timer, pool->loop, on_timer);
     acquire_stream(h2);
     return &h2->stream.base;

@@ -44,7 +44,8 @@ struct h2_conn {
     struct h2_session session;
     struct timer timer;
     size_t stream_limit;
-    bool is_unshared; /* until its stream closes */
+    bool is_unshared;    /* until its stream closes */
+    bool streams_bodies; /* as its streams' waiters said */
     unsigned resets;
     int64_t trusted_until_ms, idle_until_ms;
 };
@@ -328,6 +329,7 @@ static void on_dialed(struct conn_request *dial, struct upstream_conn *opened, c
         move_to(conn, pool_of(opened->backend, pool->role));
     conn->conn = opened;
     conn->state = H2_GREETING;
+    conn_keep_alive(opened->socket); /* a gRPC call may rest for ever, and its host vanish */
     h2_session_start(&conn->session, pool->role, opened->socket, MAX_HEAD_SIZE, 0);
     /* One that says nothing must leave time for the others. */
     timer_set(&conn->timer,
@@ -350,7 +352,9 @@ static void open_conn(struct h2_pool *pool)
 static bool has_room(struct h2_conn *conn, const struct h2_waiter *waiter)
 {
     struct h2_session *session = &conn->session;
-    size_t limit = waiter->goes_alone || conn->is_unshared ? 1 : MAX_STREAMS;
+    bool may_share =
+        !waiter->goes_alone && !conn->is_unshared && waiter->streams_body == conn->streams_bodies;
+    size_t limit = may_share ? MAX_STREAMS : 1;
     if (conn->state != H2_OPEN || session->stream_count >= MIN(limit, conn->stream_limit) ||
         clock_ms() >= conn->trusted_until_ms)
         return false;
@@ -372,6 +376,7 @@ static bool give_room(struct h2_pool *pool, struct h2_waiter *waiter)
         list_remove(link);
         list_prepend(&pool->conns, link);
         conn->is_unshared = waiter->goes_alone;
+        conn->streams_bodies = waiter->streams_body;
         conn->trusted_until_ms = MIN(conn->trusted_until_ms, clock_ms() + SILENCE_MS);
         if (!settings_of(pool)->idle_timeout_ms)
             h2_conn_retire(&conn->session);

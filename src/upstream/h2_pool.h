@@ -12,7 +12,8 @@ struct h2_waiter {
     /* Never from inside h2_pool_acquire(). */
     void (*on_failure)(struct h2_waiter *waiter, const struct stream_failure *failure);
     bool is_guarded;
-    bool goes_alone; /* no other stream may share its connection */
+    bool goes_alone;   /* no other stream may share its connection */
+    bool streams_body; /* trailers may follow unannounced, so it shares only with its like */
 
     struct h2_pool *pool; /* NULL unless waiting */
     struct list link;

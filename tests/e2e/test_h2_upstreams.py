@@ -1,5 +1,7 @@
 """HTTP/2 to upstreams: messages, what counts as not sent, and how connections are shared."""
 
+from pathlib import Path
+
 import pytest
 
 from harness import (
@@ -289,7 +291,7 @@ def test_a_stalled_stream_holds_up_no_other(daemon, service):
         while call.stream.error is None:
             call.wire.send_data(call.stream_id, bytes(1 << 16))
     service.script(endless)
-    with daemon.begin():
+    with daemon.begin(body=b""):
         wait_until(lambda: service.requests and service.peers[0].window(1) == 0, "the stall")
         service.script(answer(201, bytes(900_000)))
         assert len(daemon.post("key").body) == 900_000
@@ -319,6 +321,16 @@ def test_a_connection_that_answers_nothing_is_doubted_long_before_the_timeout(da
     assert len(pending) < 128  # the first was not merely full
     barrier.release()
     assert set(verdicts(pending)) == {PASSED}
+
+
+def test_the_kernel_probes_a_connection_whose_streams_rest(daemon, service):
+    service.begin_held(daemon, "held")
+    port = ":%04X" % service.peers[0].socket.getpeername()[1]
+
+    def has_keep_alive_timer():
+        rows = [line.split() for line in Path("/proc/net/tcp").read_text().splitlines()]
+        return any(row[1].endswith(port) and row[5].startswith("02:") for row in rows)
+    wait_until(has_keep_alive_timer, "the keep-alive timer")
 
 
 def test_one_clients_doings_do_not_provoke_a_shared_connection(daemon, service):
