@@ -26,7 +26,8 @@ struct h2_role {
     /* Optional. A frame is on its way into the connection's output. */
     void (*on_frame_sent)(struct h2_session *session, const nghttp2_frame *frame);
     /* Nothing more can be done: the connection broke or was closed, or after a GOAWAY no stream is
-     * left. The callee calls h2_session_close(). The connection may have a backlog. */
+     * left. The connection may have a backlog. It comes again after each flush, until the callee
+     * calls h2_session_close(). */
     void (*on_finished)(struct h2_session *session, const char *detail);
     /* After h2_session_close(), once nothing on the stack refers to it. */
     void (*free_session)(struct h2_session *session);

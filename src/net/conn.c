@@ -287,6 +287,12 @@ void conn_keep_alive(struct conn *conn)
     setsockopt(conn->fd, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
 }
 
+bool conn_has_unsent(const struct conn *conn)
+{
+    int in_kernel = 0;
+    return conn_backlog(conn) || (ioctl(conn->fd, SIOCOUTQNSD, &in_kernel) == 0 && in_kernel);
+}
+
 uint64_t conn_progress(const struct conn *conn)
 {
     int in_kernel = 0;

@@ -94,6 +94,9 @@ bool conn_was_reset(struct conn *conn);
 /* Has the kernel probe a quiet peer, so that one that has gone shows as a reset. */
 void conn_keep_alive(struct conn *conn);
 
+/* Whether output is still waiting to leave, in the backlog or in the kernel's TCP queue. */
+bool conn_has_unsent(const struct conn *conn);
+
 /* A number that changes as long as the peer takes output, however slowly. */
 uint64_t conn_progress(const struct conn *conn);
 

@@ -3,6 +3,7 @@
 import contextlib
 import random
 import signal
+import subprocess
 
 import pytest
 
@@ -154,6 +155,20 @@ def test_a_drain_takes_the_requests_that_are_on_their_way(start_daemon, connect,
     assert (idle.goaway, daemon.wait(), upstream.executions()) == ((0, Error.NO_ERROR), 0, 2)
 
 
+@pytest.mark.heavy
+def test_a_drain_waits_for_an_answer_that_is_still_in_the_kernel(start_daemon, connect, upstream):
+    daemon = start_daemon({"server": {"drain_timeout": "20s"}})
+    upstream.default = answer(200, LARGE[:1 << 20])
+    slow = connect(daemon, settings={Setting.INITIAL_WINDOW_SIZE: 1 << 30})
+    slow.send_window_update(0, 1 << 30)
+    stream_id = slow.begin(key="key", body=CHARGE)
+    daemon.wait_for_line(outcome="created")
+    daemon.signal(signal.SIGTERM)
+    with contextlib.suppress(subprocess.TimeoutExpired):
+        daemon.process.wait(4)  # longer than the notice, and the lingering after it
+    assert slow.read_response(stream_id).body == LARGE[:1 << 20]
+
+
 def test_streams_count_as_connections(start_daemon, connect, upstream):
     daemon = start_daemon({"server": {"max_connections": 5, "workers": 1}})
     connection = connect(daemon)
@@ -172,6 +187,12 @@ def test_streams_are_bounded_on_each_connection(daemon, connect):
     assert connection.read_reset(streams[-1]) == Error.REFUSED_STREAM
     assert connection.settings[Setting.MAX_CONCURRENT_STREAMS] == 256
     assert connection.streams[streams[-2]].error is None
+
+    informed = connect(daemon)
+    informed.get()  # by now it has acknowledged the limit
+    for _ in range(257):
+        informed.begin(key="key", end=False)
+    assert informed.read_goaway().error == Error.PROTOCOL_ERROR
 
 
 def test_resetting_as_fast_as_opening_is_cut_short(start_daemon, connect, upstream):

@@ -20,7 +20,8 @@ enum h2_client_state {
     H2_CLIENT_NEW, /* its SETTINGS have not come */
     H2_CLIENT_OPEN,
     H2_CLIENT_NOTIFIED, /* of the end, but requests that are on their way are still taken */
-    H2_CLIENT_ENDING    /* the last request has been named */
+    H2_CLIENT_ENDING,   /* the last request has been named */
+    H2_CLIENT_FLUSHING  /* every stream is over, but not all output has left */
 };
 
 struct h2_client {
@@ -35,7 +36,7 @@ struct h2_client {
 
     struct timer timer;
     int64_t idle_since_ms, head_since_ms, notified_ms;
-    int64_t blocked_since_ms; /* 0 while there is no backlog */
+    int64_t blocked_since_ms; /* 0 while no output waits */
     uint64_t last_progress;
 };
 
@@ -47,7 +48,7 @@ static struct h2_client *client_of(const struct h2_session *session)
 static void name_last_request(struct h2_client *client, uint32_t code)
 {
     nghttp2_session *nghttp2 = client->session.nghttp2;
-    if (client->state == H2_CLIENT_ENDING)
+    if (client->state >= H2_CLIENT_ENDING)
         return;
     client->state = H2_CLIENT_ENDING;
     h2_check(nghttp2_submit_goaway(nghttp2, NGHTTP2_FLAG_NONE,
@@ -127,7 +128,7 @@ static void on_head(struct h2_session *session, struct h2_stream *none, struct h
 {
     (void)none;
     struct h2_client *client = client_of(session);
-    if (client->state == H2_CLIENT_ENDING ||
+    if (client->state >= H2_CLIENT_ENDING ||
         (session->stream_count && !admission_add_stream(client->front)))
         h2_check(nghttp2_submit_rst_stream(session->nghttp2, NGHTTP2_FLAG_NONE, head->stream_id,
                                            NGHTTP2_REFUSED_STREAM));
@@ -179,9 +180,24 @@ static void on_frame_sent(struct h2_session *session, const nghttp2_frame *frame
         h2_check(nghttp2_submit_ping(session->nghttp2, NGHTTP2_FLAG_NONE, NULL));
 }
 
+/* A client updates its windows as it reads. A closed socket would answer that with a reset, and
+ * drop what the kernel has yet to send. */
+static bool must_flush(const struct h2_session *session)
+{
+    const struct conn *conn = session->conn;
+    return !session->failure && !session->stream_count && !conn->failure && !conn->peer_finished &&
+           conn_has_unsent(conn);
+}
+
 static void on_finished(struct h2_session *session, const char *detail)
 {
-    finish(client_of(session), session->failure ? STREAM_MALFORMED : STREAM_CLOSED, detail);
+    struct h2_client *client = client_of(session);
+    if (must_flush(session)) {
+        client->state = H2_CLIENT_FLUSHING;
+        keep_checking(client);
+    } else {
+        finish(client, session->failure ? STREAM_MALFORMED : STREAM_CLOSED, detail);
+    }
 }
 
 static void free_session(struct h2_session *session)
@@ -226,7 +242,7 @@ static void on_stream_closed(struct h2_session *session, struct h2_stream *strea
 static bool has_stalled(struct h2_client *client)
 {
     const struct conn *conn = client->session.conn;
-    if (!conn_backlog(conn)) {
+    if (!conn_backlog(conn) && client->state != H2_CLIENT_FLUSHING) {
         client->blocked_since_ms = 0;
         return false;
     }
@@ -268,6 +284,8 @@ static void on_timer(struct timer *timer)
     if (has_stalled(client)) {
         conn_reset(session->conn);
         finish(client, STREAM_STALLED, "the client made no progress for idle_timeout");
+    } else if (client->state == H2_CLIENT_FLUSHING) {
+        h2_session_flush(session); /* `on_finished` comes again */
     } else if (session->head.stream_id &&
                clock_ms() - client->head_since_ms >= client->front->settings.header_timeout_ms) {
         /* No other frame may come until a head is whole, so it stalls every stream. */
