@@ -155,6 +155,8 @@ static const struct option_spec idempotency_options[] = {
      .reload = RELOAD_HIDES_KEYS,
      .help = "The namespace of a key: `endpoint` (method and path) or `global`, and any selectors "
              "besides."},
+    {"previous_scope", &type_previous_scope, ROUTE(identity.previous_scope), .use = SELECT_SCOPE,
+     .help = "The `scope` before [a change](moving.md). Keys are then claimed under both."},
     {"caller", &type_selectors, ROUTE(identity.caller), .expands_default = true,
      .initial = "host, headers, tls:client",
      .use = SELECT_CALLER, .reload = RELOAD_MAY_MISMATCH,

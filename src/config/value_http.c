@@ -135,6 +135,14 @@ static bool parse_selectors(struct value *value, struct error *error)
                            value->document->arena, error);
 }
 
+static bool parse_previous_scope(struct value *value, struct error *error)
+{
+    if (!value_is(value, "none"))
+        return parse_selectors(value, error);
+    *(struct selectors *)value->field = (struct selectors){.text = "none"};
+    return true;
+}
+
 /* Taken as it stands, a framework's placeholder would never match. */
 static bool check_no_placeholder(struct slice pattern, struct error *error)
 {
@@ -203,6 +211,8 @@ const struct value_type type_header_patterns = {"list of header names", parse_he
 const struct value_type type_origins = {"list of origins", parse_origins, .is_list = true};
 const struct value_type type_host_header = {"host name", .parse = parse_host_header};
 const struct value_type type_selectors = {"list of selectors", parse_selectors, .is_list = true};
+const struct value_type type_previous_scope = {"list of selectors, or `none`", parse_previous_scope,
+                                               .is_list = true};
 const struct value_type type_path_patterns = {"list of paths", parse_path_patterns,
                                               .is_list = true};
 const struct value_type type_host_patterns = {"list of host names", parse_host_patterns,

@@ -32,6 +32,7 @@ bool selectors_parse(struct selectors *selectors, enum selector_use use, struct 
 
 struct identity_rules {
     struct selectors key, scope, caller, caller_ignore, fingerprint, fingerprint_ignore;
+    struct selectors previous_scope; /* its text is NULL if unset, and may be "none" */
     struct selectors auth_user;
     bool has_user; /* `auth_url` gives one */
     int64_t max_key_length;
