@@ -221,6 +221,9 @@ static const struct option_spec idempotency_options[] = {
     {"cors_origins", &type_origins, ROUTE(policy.cors_origins),
      .help = "Origins, or `*`, that may read the proxy's own errors, status headers and "
              "`Retry-After`. Preflights go to the upstream, which must allow the key header."},
+    {"docs_url", &type_docs_url, ROUTE(policy.docs_link), .initial = "off",
+     .help = "Your page about idempotency keys. The proxy's own errors point to it in a `Link` "
+             "header."},
 };
 
 static const struct option_spec route_options[] = {

@@ -37,7 +37,7 @@ extern const struct value_type type_text, type_path, type_secret_file, type_secr
 extern const struct value_type type_addresses, type_upstream_urls, type_question_url, type_socket,
     type_cidrs;
 extern const struct value_type type_methods, type_header_patterns, type_origins, type_host_header,
-    type_selectors, type_previous_scope, type_path_patterns, type_host_patterns;
+    type_docs_url, type_selectors, type_previous_scope, type_path_patterns, type_host_patterns;
 
 /* Parses a setting into its field within `target`. The error says where the setting is. */
 bool value_parse(struct document *document, struct setting *setting, void *target,

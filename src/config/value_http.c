@@ -129,6 +129,25 @@ static bool parse_host_header(struct value *value, struct error *error)
     return type_text.parse(value, error);
 }
 
+/* Into the header that the IETF's Idempotency-Key draft shows. */
+static bool parse_docs_url(struct value *value, struct error *error)
+{
+    struct slice url = value->items.items[0], *link = value->field;
+    *link = SLICE("");
+    if (value_is(value, "off"))
+        return true;
+    bool has_start = slice_matches(url, SLICE("https://*")) ||
+                     slice_matches(url, SLICE("http://*")) || slice_starts_with(url, SLICE("/"));
+    if (!has_start || !input_is_word(url, "-._~:/?#[]@!$&'()*+,;=%"))
+        return error_set(error,
+                         "\"%s\" is not off, a /path or a URL such as "
+                         "https://example.com/idempotency, with other characters percent-encoded",
+                         url.data);
+    *link = slice_of(document_printf(value->document,
+                                     "<%s>; rel=\"describedby\"; type=\"text/html\"", url.data));
+    return true;
+}
+
 static bool parse_selectors(struct value *value, struct error *error)
 {
     return selectors_parse(value->field, (enum selector_use)value->option->use, value_joined(value),
@@ -210,6 +229,7 @@ const struct value_type type_header_patterns = {"list of header names", parse_he
                                                 .is_list = true};
 const struct value_type type_origins = {"list of origins", parse_origins, .is_list = true};
 const struct value_type type_host_header = {"host name", .parse = parse_host_header};
+const struct value_type type_docs_url = {"URL", .parse = parse_docs_url};
 const struct value_type type_selectors = {"list of selectors", parse_selectors, .is_list = true};
 const struct value_type type_previous_scope = {"list of selectors, or `none`", parse_previous_scope,
                                                .is_list = true};

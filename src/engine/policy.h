@@ -41,6 +41,7 @@ struct policy {
     struct slices replay_headers; /* patterns: `all` is the one pattern "*", `none` is no pattern */
     int64_t max_request_body, max_stored_response;
     struct slices cors_origins;
+    struct slice docs_link; /* `docs_url` as the value of a Link header; empty when off */
 };
 
 /* The last rule for the method, or NULL if it is not guarded. */

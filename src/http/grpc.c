@@ -115,20 +115,21 @@ static enum grpc_status status_for(const struct problem *problem)
     }
 }
 
-static struct slice percent_encode(const char *text, struct arena *arena)
+static struct slice percent_encode(struct slice text, struct arena *arena)
 {
-    char *start = arena_alloc(arena, 3 * strlen(text)), *end = start;
-    for (; *text; text++) {
-        if (*text < ' ' || *text > '~' || *text == '%')
-            end = text_write_escape(end, (uint8_t)*text);
+    char *start = arena_alloc(arena, 3 * text.size), *end = start;
+    for (size_t i = 0; i < text.size; i++) {
+        char byte = text.data[i];
+        if (byte < ' ' || byte > '~' || byte == '%')
+            end = text_write_escape(end, (uint8_t)byte);
         else
-            *end++ = *text;
+            *end++ = byte;
     }
     return (struct slice){start, (size_t)(end - start)};
 }
 
-void grpc_render_problem(const struct problem *problem, struct response *response,
-                         struct arena *arena)
+void grpc_render_problem(const struct problem *problem, const struct problem_facts *facts,
+                         struct response *response, struct arena *arena)
 {
     enum grpc_status status = status_for(problem);
     struct headers *lines = &response->headers;
@@ -136,8 +137,14 @@ void grpc_render_problem(const struct problem *problem, struct response *respons
     headers_add(lines, arena, SLICE("Content-Type"), SLICE("application/grpc"));
     headers_add(lines, arena, STATUS_NAME,
                 text_number((uint64_t)status, arena_alloc(arena, TEXT_NUMBER_SIZE)));
-    headers_add(lines, arena, SLICE("grpc-message"), percent_encode(problem->detail, arena));
+    headers_add(lines, arena, SLICE("grpc-message"),
+                percent_encode(slice_of(problem->detail), arena));
     headers_add(lines, arena, SLICE("idempotency-code"), slice_of(problem->code));
+    if (facts && facts->request_id.size)
+        headers_add(lines, arena, SLICE("idempotency-request-id"),
+                    percent_encode(facts->request_id, arena));
+    if (facts && facts->record_id.size)
+        headers_add(lines, arena, SLICE("idempotency-id"), arena_copy(arena, facts->record_id));
     if (status == GRPC_UNAVAILABLE)
         headers_add(lines, arena, PUSHBACK_NAME, SLICE("1000"));
 }

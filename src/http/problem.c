@@ -8,6 +8,22 @@ static void add_member(struct buffer *body, const char *opening, const char *val
     text_add_json_string(body, slice_of(value));
 }
 
+static void add_facts(struct buffer *body, const struct problem_facts *facts)
+{
+    if (facts->original_status) {
+        buffer_add(body, SLICE(",\"original_status\":"));
+        buffer_add_number(body, (uint64_t)facts->original_status);
+    }
+    if (facts->request_id.size) {
+        buffer_add(body, SLICE(",\"request_id\":"));
+        text_add_json_string(body, facts->request_id);
+    }
+    if (facts->record_id.size) {
+        buffer_add(body, SLICE(",\"id\":"));
+        text_add_json_string(body, facts->record_id);
+    }
+}
+
 /* For the codes that evhttp has no name for; it fills in the rest. */
 static struct slice reason_for(int status)
 {
@@ -33,10 +49,8 @@ void problem_render(const struct problem *problem, const struct problem_facts *f
     buffer_add_number(body, (uint64_t)problem->status);
     add_member(body, ",\"detail\":", problem->detail);
     add_member(body, ",\"code\":", problem->code);
-    if (facts && facts->original_status) {
-        buffer_add(body, SLICE(",\"original_status\":"));
-        buffer_add_number(body, (uint64_t)facts->original_status);
-    }
+    if (facts)
+        add_facts(body, facts);
     /* Stripe's clients take a body without `error` for a success. */
     add_member(body,
                ",\"error\":{\"type\":", problem->status < 500 ? "idempotency_error" : "api_error");

@@ -18,6 +18,7 @@ struct problem {
 /* What is known of the one request. Members that are zero are left out. */
 struct problem_facts {
     int original_status;
+    struct slice request_id, record_id;
 };
 
 /* Fills `response`, with its lines in `arena`, and appends the JSON to `body`. `facts` may be NULL.

@@ -119,12 +119,20 @@ static const struct {
                                     RETRY_NEVER}},
 };
 
+static bool concerns_record(enum refusal refusal)
+{
+    enum outcome outcome = refusals[refusal].outcome;
+    return outcome == OUTCOME_CONFLICT || outcome == OUTCOME_MISMATCH ||
+           outcome == OUTCOME_UNKNOWN || outcome == OUTCOME_NOT_STORED ||
+           refusal == REFUSAL_UNREADABLE || refusal == REFUSAL_SECRET_MISSING;
+}
+
 static void send_problem(struct exchange *exchange, enum refusal refusal,
                          const struct problem *problem)
 {
     if (exchange->mode == MODE_GUARD)
         exchange->report.outcome = refusals[refusal].outcome;
-    reply_problem(exchange, problem);
+    reply_problem(exchange, problem, exchange->mode == MODE_GUARD && concerns_record(refusal));
 }
 
 void refusal_send(struct exchange *exchange, enum refusal refusal)

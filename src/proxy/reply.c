@@ -119,17 +119,24 @@ void reply_whole(struct exchange *exchange, struct response *response, struct sl
     send_whole(exchange, response, body);
 }
 
-void reply_problem(struct exchange *exchange, const struct problem *problem)
+void reply_problem(struct exchange *exchange, const struct problem *problem, bool has_record)
 {
     struct response response;
     struct buffer body = {0};
-    struct problem_facts facts = {.original_status =
-                                      problem->status == 410 ? exchange->replay.status : 0};
+    char id[2 * STORE_ID_SIZE];
+    struct problem_facts facts = {
+        .original_status = problem->status == 410 ? exchange->replay.status : 0,
+        .request_id = report_request_id(exchange),
+        .record_id = has_record ? report_record_id(exchange, id) : SLICE(""),
+    };
     exchange->report.code = problem->code;
     if (exchange->is_grpc)
-        grpc_render_problem(problem, &response, &exchange->arena);
+        grpc_render_problem(problem, &facts, &response, &exchange->arena);
     else
         problem_render(problem, &facts, &response, &body, &exchange->arena);
+    if (exchange->policy->docs_link.size)
+        add_line(exchange, &response, SLICE("Link"),
+                 arena_copy(&exchange->arena, exchange->policy->docs_link));
     add_proxy_headers(exchange, &response, true);
     send_whole(exchange, &response, buffer_slice(&body));
     buffer_free(&body);

@@ -18,6 +18,6 @@ void reply_on_drained(struct exchange *exchange);
 /* The rest let go of the client. */
 void reply_end(struct exchange *exchange, const struct headers *trailers);
 void reply_whole(struct exchange *exchange, struct response *response, struct slice body);
-void reply_problem(struct exchange *exchange, const struct problem *problem);
+void reply_problem(struct exchange *exchange, const struct problem *problem, bool has_record);
 void reply_abort(struct exchange *exchange);
 void reply_upgrade(struct exchange *exchange, const struct response *response, struct conn *peer);

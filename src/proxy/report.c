@@ -1,6 +1,7 @@
 #include "base/clock.h"
 #include "base/metrics.h"
 #include "http/grpc.h"
+#include "http/provenance.h"
 #include "proxy/exchange.h"
 
 enum {
@@ -34,7 +35,12 @@ struct slice report_short_id(const struct exchange *exchange)
     return slice_first(exchange->request_id, SHORT_ID_SIZE);
 }
 
-static struct slice record_id(const struct exchange *exchange, char hex[2 * STORE_ID_SIZE])
+struct slice report_request_id(const struct exchange *exchange)
+{
+    return slice_first(exchange->request_id, LONGEST_FIELD);
+}
+
+struct slice report_record_id(const struct exchange *exchange, char hex[2 * STORE_ID_SIZE])
 {
     return text_hex(exchange->identify.identity.id.bytes,
                     exchange->identify.has_identity ? STORE_ID_SIZE : 0, hex);
@@ -60,13 +66,16 @@ static void write_access_line(const struct exchange *exchange)
 {
     char id[2 * STORE_ID_SIZE], status[TEXT_NUMBER_SIZE], duration[TEXT_NUMBER_SIZE + 4];
     const struct report *report = &exchange->report;
+    const struct cidrs *trusted = &exchange->generation->config->trusted_proxies;
     int status_code = report->status ? report->status : CLIENT_LEFT_STATUS;
     const struct log_field fields[] = {
         {SLICE("outcome"), outcome_name(report->outcome), false},
         {SLICE("code"), optional(report->code), false},
-        {SLICE("id"), record_id(exchange, id), false},
+        {SLICE("id"), report_record_id(exchange, id), false},
         {SLICE("attempt"), report->attempt, false},
-        {SLICE("request_id"), slice_first(exchange->request_id, LONGEST_FIELD), false},
+        {SLICE("request_id"), report_request_id(exchange), false},
+        {SLICE("trace_id"), request_trace_id(&exchange->request), false},
+        {SLICE("client"), request_client(&exchange->request, trusted), false},
         {SLICE("route"), slice_of(exchange->route->name), false},
         {SLICE("method"), slice_first(exchange->request.method, LONGEST_FIELD), false},
         {SLICE("path"), slice_first(exchange->request.path, LONGEST_FIELD), false},
@@ -100,12 +109,12 @@ void report_settlement(const struct exchange *exchange)
     const struct run *run = &exchange->run;
     char hex[2 * STORE_ID_SIZE];
     if (run->judgement.settlement == SETTLEMENT_UNKNOWN) {
-        struct slice id = record_id(exchange, hex);
+        struct slice id = report_record_id(exchange, hex);
         log_warn("key %.*s is now unknown: %s", SLICE_ARGS(id),
                  run->end == RUN_ANSWERED ? "its status is in unknown_statuses"
                                           : exchange->report.cause);
     } else if (exchange->report.is_written) {
-        struct slice id = record_id(exchange, hex);
+        struct slice id = report_record_id(exchange, hex);
         log_info("key %.*s got a late answer, with status %d", SLICE_ARGS(id),
                  run->response.status);
     }
@@ -122,7 +131,7 @@ void report_grpc_status(struct exchange *exchange, const struct headers *lines)
 void report_verdict(const struct exchange *exchange, enum settlement settlement)
 {
     char hex[2 * STORE_ID_SIZE];
-    struct slice id = record_id(exchange, hex);
+    struct slice id = report_record_id(exchange, hex);
     log_info("settle_url settled the key %.*s: the attempt %.*s %s", SLICE_ARGS(id),
              SLICE_ARGS(exchange->report.attempt),
              settlement == SETTLEMENT_KEEP ? "took effect" : "never will take effect");

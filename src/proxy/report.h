@@ -4,6 +4,7 @@
 #include "engine/outcome.h"
 #include "engine/record.h"
 #include "http/stream.h"
+#include "store/store.h"
 
 struct exchange;
 struct generation;
@@ -26,6 +27,12 @@ void report_client_failure(struct exchange *exchange, const struct stream_failur
 
 /* Its own once it is sent, or that of the record that it met. Returns it in hexadecimal. */
 struct slice report_attempt(struct exchange *exchange, const struct token *attempt);
+
+/* Empty until the request has an identity. */
+struct slice report_record_id(const struct exchange *exchange, char hex[2 * STORE_ID_SIZE]);
+
+/* The request id, as its access line has it. */
+struct slice report_request_id(const struct exchange *exchange);
 
 /* The request id, cut for a message. */
 struct slice report_short_id(const struct exchange *exchange);

@@ -128,6 +128,9 @@ def test_the_proxys_errors_are_trailers_only(start_daemon, upstream, connect):
         response = connection.read_response(stream_id)
         assert (response.status, status_of(response), response.body) == (200, status, b"")
         assert response.header("idempotency-code") == code
+        line = daemon.wait_for_line(request_id=response.header("idempotency-request-id"))
+        has_record = key in ("running", "done", "large", "cut")
+        assert response.header("idempotency-id") == (line["id"] if has_record else None)
         assert response.header("grpc-retry-pushback-ms") == ("1000" if status == 14 else None)
         assert len(connection.streams[stream_id].blocks) == 1
         if code == "caller_mismatch":

@@ -29,6 +29,38 @@ def test_an_access_line_has_every_field(daemon, upstream):
         "request_id": "req-2"}.items()
 
 
+def logged(daemon, field, headers):
+    name = f"request-{len(daemon.log)}"
+    daemon.post(name, headers=[("X-Request-Id", name), *headers])
+    return daemon.wait_for_line(request_id=name).get(field)
+
+
+def test_the_client_is_the_last_address_that_is_not_trusted(daemon):
+    def client(*lines):
+        return logged(daemon, "client", [("X-Forwarded-For", line) for line in lines])
+
+    assert client("192.0.2.1") == "127.0.0.1"
+    daemon.reload({"server": {"trusted_proxies": "127.0.0.1, 10.0.0.0/8"}})
+    assert client() == client("unknown") == client(",") == client("[") == "127.0.0.1"
+    assert client("192.0.2.9, 192.0.2.1 ,10.0.0.1", "10.0.0.2") == "192.0.2.1"
+    assert client("192.0.2.9", "192.0.2.1:4711") == "192.0.2.1"
+    assert client("2001:db8::1") == client("[2001:db8::1]:4711") == "2001:db8::1"
+    assert client("10.0.0.1, 10.0.0.2") == client("192.0.2.9, forged, 10.0.0.1") == "10.0.0.1"
+
+
+def test_only_a_valid_traceparent_gives_a_trace_id(daemon):
+    def trace_id(*lines):
+        return logged(daemon, "trace_id", [("Traceparent", line) for line in lines])
+
+    trace, parent = "0123456789abcdef" * 2, "00000000000000a1"
+    valid = f"00-{trace}-{parent}-01"
+    assert trace_id(valid) == trace_id(f"01-{trace}-{parent}-00-more") == trace
+    assert trace_id() is trace_id(valid, valid) is None
+    for invalid in ("", valid.upper(), valid + "-", valid[:-1], "ff" + valid[2:],
+                    valid.replace(trace, "0" * 32), valid.replace(parent, "0" * 16)):
+        assert trace_id(invalid) is None, invalid
+
+
 @pytest.mark.parametrize("mode, outcomes", [
     (None, ["created", "rejected", "replayed"]),
     ("all", ["created", "passed", "passed", "rejected", "replayed"]),

@@ -3,8 +3,10 @@
 import pytest
 
 from harness import answer, reset
+from harness.operator import show_key
 
 SHOP = "https://shop.example"
+DOCS = "https://docs.example/keys?v=1#errors"
 
 
 @pytest.fixture
@@ -13,7 +15,7 @@ def problems(start_daemon, upstream, redis):
     limits = {"max_request_body": "1KiB", "max_stored_response": "1KiB"}
     daemon = start_daemon({
         "store": {"url": redis.url},
-        "idempotency": {"required": True, "cors_origins": SHOP, **limits},
+        "idempotency": {"required": True, "cors_origins": SHOP, "docs_url": DOCS, **limits},
         "route slow": {"path": "/slow", "timeout": "100ms"},
     })
 
@@ -45,6 +47,11 @@ def test_each_is_a_problem_document_that_stripe_clients_take_for_an_error(proble
             "message": document["detail"],
         }
         assert response.header("Date")
+        assert response.header("Link") == f'<{DOCS}>; rel="describedby"; type="text/html"'
+        assert document["request_id"]
+        assert ("id" in document) == (code in {
+            "response_not_stored", "outcome_unknown", "upstream_timeout", "in_progress",
+            "request_mismatch", "caller_mismatch"}), code
         assert response.header("Access-Control-Allow-Origin") == SHOP
 
 
@@ -60,6 +67,17 @@ def test_the_detail_says_what_to_do_and_names_the_setting(problems):
         "caller_mismatch": "may have run",
     }.items():
         assert words in details[code]
+
+
+def test_an_error_leads_to_its_access_line_and_its_record(start_daemon):
+    daemon = start_daemon({"idempotency": {"docs_url": DOCS},
+                           "route plain": {"path": "/plain", "docs_url": "off"}})
+    assert daemon.post("key").header("Link") is None
+    assert daemon.post("", "/plain").header("Link") is None
+    document = daemon.post("key", body=b"other", headers={"X-Request-Id": 'a"b\\'}).json
+    assert document["request_id"] == 'a"b\\'
+    assert daemon.wait_for_line(request_id=document["request_id"])["id"] == document["id"]
+    assert show_key(daemon, document["id"])["state"] == "done"
 
 
 def exposed(response):

@@ -161,7 +161,7 @@ void h2_client_stream_refuse(struct h2_client_stream *stream, enum stream_error 
     struct response response;
     struct buffer body = {0};
     if (stream->is_grpc)
-        grpc_render_problem(problem, &response, &stream->h2.arena);
+        grpc_render_problem(problem, NULL, &response, &stream->h2.arena);
     else
         problem_render(problem, NULL, &response, &body, &stream->h2.arena);
     stream_respond(&stream->h2.base, &response, buffer_slice(&body));

@@ -163,6 +163,8 @@ static const struct {
     {UPSTREAM "[server]\ntls_listen = a:1", "test.ini:4: tls_listen: needs tls_cert and tls_key"},
     {UPSTREAM "[server]\ntls_cert = a.pem", "tls_cert: needs tls_key"},
     {UPSTREAM "[server]\ntls_cert = a.pem\ntls_key = a.key", "a.pem"},
+    {UPSTREAM "[idempotency]\ndocs_url = example.com", "test.ini:4: docs_url: "},
+    {UPSTREAM "[idempotency]\ndocs_url = https://a/>b", "test.ini:4: docs_url: "},
     {UPSTREAM "[server]\ntrusted_proxies = 10.0.0.0/33", "test.ini:4: trusted_proxies: "},
     {UPSTREAM "[store]\nurl = mysql://db", "test.ini:4: a store URL starts with"},
     {UPSTREAM
