@@ -129,17 +129,19 @@ static void listener_init(struct admin_listener *listener, struct loop *loop,
     listener->front = front_new(loop, &listener->group, &settings, &events, listener);
 }
 
-struct admin *admin_new(struct loop *loop, struct store *store, struct config *config,
+struct admin *admin_new(struct loop *loop, struct stores stores, struct config *config,
                         admin_reload_fn *reload, void *owner)
 {
     struct admin *admin = memory_zeroed(sizeof *admin);
     int64_t now_ms = clock_wall_ms();
-    admin->daemon = (struct daemon_state){.config = config_retain(config),
-                                          .session = store_session_new(store, loop),
-                                          .started_ms = now_ms,
-                                          .configured_ms = now_ms,
-                                          .reload = reload,
-                                          .owner = owner};
+    admin->daemon = (struct daemon_state){
+        .config = config_retain(config),
+        .session = store_session_new(stores.current, loop),
+        .previous_session = stores.previous ? store_session_new(stores.previous, loop) : NULL,
+        .started_ms = now_ms,
+        .configured_ms = now_ms,
+        .reload = reload,
+        .owner = owner};
     admin->commands.takes_commands = true;
     listener_init(&admin->monitoring, loop, &admin->daemon);
     listener_init(&admin->commands, loop, &admin->daemon);
@@ -178,6 +180,8 @@ void admin_free(struct admin *admin)
     front_free(admin->monitoring.front);
     front_free(admin->commands.front);
     store_session_free(admin->daemon.session);
+    if (admin->daemon.previous_session)
+        store_session_free(admin->daemon.previous_session);
     config_release(admin->daemon.config);
     free(admin);
 }

@@ -9,8 +9,8 @@ struct admin;
 /* Does what SIGHUP does. The error says why the old configuration stays. */
 typedef bool admin_reload_fn(void *owner, struct error *error);
 
-/* Retains `config`. The store must outlive the server. */
-struct admin *admin_new(struct loop *loop, struct store *store, struct config *config,
+/* Retains `config`. The stores must outlive the server. */
+struct admin *admin_new(struct loop *loop, struct stores stores, struct config *config,
                         admin_reload_fn *reload, void *owner);
 
 /* Both accept from `fd`, which stays the caller's. Whoever can connect to the second can release

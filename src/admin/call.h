@@ -7,8 +7,8 @@
 /* What the server knows of the daemon. */
 struct daemon_state {
     struct config *config;
-    struct store_session *session;
-    int64_t started_ms, configured_ms; /* since 1970 */
+    struct store_session *session, *previous_session; /* the second only during a move */
+    int64_t started_ms, configured_ms;                /* since 1970 */
     bool reload_failed, draining;
     admin_reload_fn *reload;
     void *owner;

@@ -46,7 +46,7 @@ static void finish_write(struct amendment *amendment, enum amend_result result, 
 /* The release stands, whatever became of its tombstone. */
 static void on_tombstone_written(struct store_op *op, const struct store_reply *reply)
 {
-    history_note(op, reply->result);
+    history_note(store_history(op->session), op, reply->result);
     finish_write(CONTAINER_OF(op, struct amendment, op), AMEND_APPLIED, "");
 }
 
@@ -70,9 +70,9 @@ static void on_written(struct store_op *op, const struct store_reply *reply)
                                                 [STORE_FAILED] = AMEND_STORE_FAILED,
                                                 [STORE_UNKNOWN] = AMEND_UNCONFIRMED};
     struct amendment *amendment = CONTAINER_OF(op, struct amendment, op);
-    history_note(op, reply->result);
-    if (reply->result == STORE_APPLIED && op->verb == STORE_DELETE && history_is_on() &&
-        !store_session_is_ending(amendment->session))
+    history_note(store_history(op->session), op, reply->result);
+    if (reply->result == STORE_APPLIED && op->verb == STORE_DELETE &&
+        store_history(amendment->session) && !store_session_is_ending(amendment->session))
         write_tombstone(amendment);
     else
         finish_write(amendment, results[reply->result], reply->failure ? reply->failure : "");

@@ -187,7 +187,7 @@ static void on_reply(struct store_op *op, const struct store_reply *reply)
     struct claim_step step;
     enum claim_pieces pieces = state->pieces;
     bool had_response = state->has_response;
-    history_note(op, reply->result);
+    history_note(store_history(op->session), op, reply->result);
     claim_state_on_reply(state, reply, clock_ms(), &step);
     follow_response(claim, pieces, had_response);
     if (claim->is_pending && state->phase == CLAIM_OVER && reply->failure)
@@ -240,7 +240,8 @@ void claim_settle(struct claim *claim, const struct attempt_result *result,
 {
     /* Keys that can settle themselves are counted apart, and raise no alert. */
     bool is_unknown = result->settlement == SETTLEMENT_UNKNOWN;
-    if (is_unknown || (result->settlement == SETTLEMENT_KEEP && result->in_doubt))
+    if ((is_unknown || (result->settlement == SETTLEMENT_KEEP && result->in_doubt)) &&
+        !claim->state.is_previous)
         metric_add(claim->state.may_ask ? METRIC_SETTLEABLE_KEYS
                    : is_unknown         ? METRIC_UNKNOWN_KEYS
                                         : METRIC_IN_DOUBT_KEYS,

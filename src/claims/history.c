@@ -4,8 +4,6 @@
 #include "base/random.h"
 #include "engine/write_back.h"
 
-#include <stdatomic.h>
-
 enum {
     MALLOC_OVERHEAD = 24,
     BYTES_PER_BUCKET = 512,
@@ -23,21 +21,24 @@ struct entry {
     char record[];
 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static atomic_size_t limit;
-static size_t used, bucket_count;
-static struct entry **buckets;
-static uint64_t bucket_seed, last_sequence;
-/* The oldest first. A walk takes entries off the end of the one, and puts them before the other. */
-static struct list unwalked = {&unwalked, &unwalked}, entries = {&entries, &entries};
-static bool walks_all;
+struct history {
+    pthread_mutex_t lock;
+    size_t limit, used, bucket_count;
+    struct entry **buckets;
+    uint64_t bucket_seed, last_sequence;
+    /* The oldest first. A walk takes entries off the end of the one, and puts them before the
+     * other. */
+    struct list unwalked, entries;
+    bool walks_all;
+};
 
 /* Where the id's entry is, or would go. The seed keeps clients from choosing a bucket. */
-static struct entry **find(const struct store_id *id)
+static struct entry **find(struct history *history, const struct store_id *id)
 {
     uint64_t word;
     memcpy(&word, id, sizeof word);
-    struct entry **place = &buckets[((word * bucket_seed) >> 32) * bucket_count >> 32];
+    struct entry **place =
+        &history->buckets[((word * history->bucket_seed) >> 32) * history->bucket_count >> 32];
     while (*place && memcmp(&(*place)->id, id, sizeof *id) != 0)
         place = &(*place)->next_in_bucket;
     return place;
@@ -48,53 +49,58 @@ static size_t cost_of(const struct entry *entry)
     return sizeof *entry + entry->size + MALLOC_OVERHEAD;
 }
 
-static void remove_at(struct entry **place)
+static void remove_at(struct history *history, struct entry **place)
 {
     struct entry *entry = *place;
     *place = entry->next_in_bucket;
     list_remove(&entry->link);
-    used -= cost_of(entry);
+    history->used -= cost_of(entry);
     free(entry);
 }
 
-static struct entry *oldest(void)
+static struct entry *oldest(struct history *history)
 {
-    struct list *list = list_empty(&unwalked) ? &entries : &unwalked;
+    struct list *list = list_empty(&history->unwalked) ? &history->entries : &history->unwalked;
     return list_empty(list) ? NULL : CONTAINER_OF(list->next, struct entry, link);
 }
 
-static void drop_oldest(int64_t written_before_ms)
+static void drop_oldest(struct history *history, int64_t written_before_ms)
 {
-    for (struct entry *entry;
-         (entry = oldest()) && (used > limit || entry->written_ms < written_before_ms);)
-        remove_at(find(&entry->id));
+    for (struct entry *entry; (entry = oldest(history)) && (history->used > history->limit ||
+                                                            entry->written_ms < written_before_ms);)
+        remove_at(history, find(history, &entry->id));
 }
 
-void history_set_limit(size_t new_limit)
+struct history *history_new(size_t limit)
 {
-    pthread_mutex_lock(&lock);
-    drop_oldest(INT64_MAX);
-    free(buckets);
-    bucket_count = new_limit / BYTES_PER_BUCKET + 1;
-    buckets = new_limit ? memory_zeroed(bucket_count * sizeof(struct entry *)) : NULL;
-    used = bucket_count * sizeof(struct entry *);
-    random_fill((uint8_t *)&bucket_seed, sizeof bucket_seed);
-    bucket_seed |= 1;
-    limit = new_limit;
-    pthread_mutex_unlock(&lock);
+    struct history *history = memory_zeroed(sizeof *history);
+    pthread_mutex_init(&history->lock, NULL);
+    list_init(&history->unwalked);
+    list_init(&history->entries);
+    history->limit = limit;
+    history->bucket_count = limit / BYTES_PER_BUCKET + 1;
+    history->used = history->bucket_count * sizeof(struct entry *);
+    history->buckets = memory_zeroed(history->used);
+    random_fill((uint8_t *)&history->bucket_seed, sizeof history->bucket_seed);
+    history->bucket_seed |= 1;
+    return history;
 }
 
-bool history_is_on(void)
+void history_free(struct history *history)
 {
-    return limit != 0;
+    drop_oldest(history, INT64_MAX);
+    pthread_mutex_destroy(&history->lock);
+    free(history->buckets);
+    free(history);
 }
 
-static struct entry *entry_new(const struct store_op *op)
+static struct entry *entry_new(struct history *history, const struct store_op *op)
 {
     struct slice record = op->value;
     struct buffer shorter = {0};
     bool is_release = op->verb == STORE_DELETE;
-    if (record.size > limit / LEAST_RECORDS && record_drop_response(&op->id, record, &shorter))
+    if (record.size > history->limit / LEAST_RECORDS &&
+        record_drop_response(&op->id, record, &shorter))
         record = buffer_slice(&shorter);
 
     struct entry *entry = memory_alloc(sizeof *entry + record.size);
@@ -116,43 +122,45 @@ static bool replaces(const struct store_op *op, enum store_result result, const 
            (kept && slice_starts_with((struct slice){kept->record, kept->size}, op->expected));
 }
 
-void history_note(const struct store_op *op, enum store_result result)
+void history_note(struct history *history, const struct store_op *op, enum store_result result)
 {
-    if (!limit || (result != STORE_APPLIED && (op->verb != STORE_DELETE || result != STORE_ABSENT)))
+    if (!history ||
+        (result != STORE_APPLIED && (op->verb != STORE_DELETE || result != STORE_ABSENT)))
         return;
-    struct entry *entry = entry_new(op);
+    struct entry *entry = entry_new(history, op);
 
-    pthread_mutex_lock(&lock);
-    struct entry **place = find(&op->id);
+    pthread_mutex_lock(&history->lock);
+    struct entry **place = find(history, &op->id);
     if (replaces(op, result, *place)) {
         if (*place)
-            remove_at(place);
-        entry->sequence = ++last_sequence;
-        entry->is_marked = walks_all; /* it may yet have been the old server that took it */
+            remove_at(history, place);
+        entry->sequence = ++history->last_sequence;
+        entry->is_marked =
+            history->walks_all; /* it may yet have been the old server that took it */
         entry->next_in_bucket = *place;
         *place = entry;
-        list_append(&entries, &entry->link);
-        used += cost_of(entry);
-        drop_oldest(0);
+        list_append(&history->entries, &entry->link);
+        history->used += cost_of(entry);
+        drop_oldest(history, 0);
     } else {
         free(entry);
     }
-    pthread_mutex_unlock(&lock);
+    pthread_mutex_unlock(&history->lock);
 }
 
-void history_forget_before(int64_t time_ms)
+void history_forget_before(struct history *history, int64_t time_ms)
 {
-    pthread_mutex_lock(&lock);
-    drop_oldest(time_ms);
-    pthread_mutex_unlock(&lock);
+    pthread_mutex_lock(&history->lock);
+    drop_oldest(history, time_ms);
+    pthread_mutex_unlock(&history->lock);
 }
 
-void history_rewind(bool all)
+void history_rewind(struct history *history, bool all)
 {
-    pthread_mutex_lock(&lock);
-    list_splice(&unwalked, &entries);
-    walks_all = all;
-    pthread_mutex_unlock(&lock);
+    pthread_mutex_lock(&history->lock);
+    list_splice(&history->unwalked, &history->entries);
+    history->walks_all = all;
+    pthread_mutex_unlock(&history->lock);
 }
 
 static void fill_item(struct history_item *item, const struct entry *entry)
@@ -163,40 +171,41 @@ static void fill_item(struct history_item *item, const struct entry *entry)
     buffer_add(&item->record, (struct slice){entry->record, entry->size});
 }
 
-bool history_next(struct history_item *item)
+bool history_next(struct history *history, struct history_item *item)
 {
     bool found = false;
     int64_t now_ms = clock_ms();
-    pthread_mutex_lock(&lock);
-    while (!found && !list_empty(&unwalked)) {
-        struct entry *entry = CONTAINER_OF(unwalked.previous, struct entry, link);
+    pthread_mutex_lock(&history->lock);
+    while (!found && !list_empty(&history->unwalked)) {
+        struct entry *entry = CONTAINER_OF(history->unwalked.previous, struct entry, link);
         list_remove(&entry->link);
-        list_prepend(&entries, &entry->link);
-        found = entry->expires_ms > now_ms && (walks_all || entry->is_release || entry->is_marked);
+        list_prepend(&history->entries, &entry->link);
+        found = entry->expires_ms > now_ms &&
+                (history->walks_all || entry->is_release || entry->is_marked);
         entry->is_marked = false;
         if (found)
             fill_item(item, entry);
     }
-    pthread_mutex_unlock(&lock);
+    pthread_mutex_unlock(&history->lock);
     return found;
 }
 
-bool history_refresh(struct history_item *item)
+bool history_refresh(struct history *history, struct history_item *item)
 {
-    pthread_mutex_lock(&lock);
-    const struct entry *entry = *find(&item->id);
+    pthread_mutex_lock(&history->lock);
+    const struct entry *entry = *find(history, &item->id);
     bool has_changed = entry && entry->sequence != item->sequence;
     if (has_changed)
         fill_item(item, entry);
-    pthread_mutex_unlock(&lock);
+    pthread_mutex_unlock(&history->lock);
     return has_changed;
 }
 
-void history_mark(const struct store_id *id)
+void history_mark(struct history *history, const struct store_id *id)
 {
-    pthread_mutex_lock(&lock);
-    struct entry *entry = *find(id);
+    pthread_mutex_lock(&history->lock);
+    struct entry *entry = *find(history, id);
     if (entry)
         entry->is_marked = true;
-    pthread_mutex_unlock(&lock);
+    pthread_mutex_unlock(&history->lock);
 }

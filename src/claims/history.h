@@ -4,16 +4,15 @@
 
 #include "store/store.h"
 
-/* Until this is called, and with 0, nothing is kept. */
-void history_set_limit(size_t limit);
-bool history_is_on(void);
+struct history *history_new(size_t limit);
+void history_free(struct history *history);
 
 /* After any operation on a record. For a delete, `op->value` is the record that it was to remove.
- */
-void history_note(const struct store_op *op, enum store_result result);
+ * `history` may be NULL. */
+void history_note(struct history *history, const struct store_op *op, enum store_result result);
 
 /* Drops what was written before then, by clock_ms(). */
-void history_forget_before(int64_t time_ms);
+void history_forget_before(struct history *history, int64_t time_ms);
 
 struct history_item {
     struct store_id id;
@@ -25,10 +24,10 @@ struct history_item {
 
 /* Starts a walk, from the latest write back: over all, or only over the releases, the marked, and
  * those written since the last walk over all began. */
-void history_rewind(bool all);
-bool history_next(struct history_item *item);
+void history_rewind(struct history *history, bool all);
+bool history_next(struct history *history, struct history_item *item);
 
 /* Fills in `item` if its key has been written since, and says whether it has. */
-bool history_refresh(struct history_item *item);
+bool history_refresh(struct history *history, struct history_item *item);
 
-void history_mark(const struct store_id *id);
+void history_mark(struct history *history, const struct store_id *id);

@@ -33,6 +33,7 @@ enum phase {
 
 struct recovery {
     struct store *store;
+    struct history *history;
     struct store_session *session;
     struct timer timer;
     struct store_op op;
@@ -91,7 +92,7 @@ static void begin_if_server_is_new(struct recovery *recovery)
     recovery->phase = PHASE_WRITING;
     recovery->started_ms = recovery->last_sign_ms = clock_ms();
     recovery->flushed_ms = 0;
-    history_rewind(true);
+    history_rewind(recovery->history, true);
 }
 
 static void learn_members(struct recovery *recovery)
@@ -140,7 +141,7 @@ static void advance(struct recovery *recovery)
         recovery->phase = PHASE_WAITING;
     if (recovery->phase == PHASE_WAITING && others_have_written(recovery)) {
         recovery->phase = PHASE_RECHECKING;
-        history_rewind(false);
+        history_rewind(recovery->history, false);
     }
     if (recovery->phase == PHASE_RECHECKING && write_back_continue(&recovery->walk))
         finish(recovery);
@@ -156,7 +157,7 @@ static void watch_for_flush(struct recovery *recovery)
     recovery->birth = recovery->roster.birth;
     if (recovery->flushed_ms && clock_ms() - recovery->flushed_ms >= FLUSH_CONFIRMATION_MS) {
         log_warn("the store was flushed while it ran; what it held is not written back");
-        history_forget_before(recovery->flushed_ms);
+        history_forget_before(recovery->history, recovery->flushed_ms);
         recovery->flushed_ms = 0;
     }
 }
@@ -254,9 +255,10 @@ struct recovery *recovery_start(struct loop *loop, struct store *store, size_t r
 {
     if (!remember || !store_hold_for_recovery(store))
         return NULL;
-    history_set_limit(remember);
     struct recovery *recovery = memory_zeroed(sizeof *recovery);
     recovery->store = store;
+    recovery->history = history_new(remember);
+    store_set_history(store, recovery->history);
     recovery->session = recovery->walk.session = store_session_new(store, loop);
     recovery->daemon = random_word();
     timer_init(&recovery->timer, loop, read_roster);
@@ -274,6 +276,7 @@ void recovery_stop(struct recovery *recovery)
     write_back_free(&recovery->walk);
     buffer_free(&recovery->expected);
     buffer_free(&recovery->value);
+    store_set_history(recovery->store, NULL);
+    history_free(recovery->history);
     free(recovery);
-    history_set_limit(0);
 }

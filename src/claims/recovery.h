@@ -6,7 +6,7 @@
 
 struct recovery;
 
-/* One for the process, before any other session. NULL if the store cannot forget, or `remember`
+/* One for each store, before any other session. NULL if the store cannot forget, or `remember`
  * is 0. */
 struct recovery *recovery_start(struct loop *loop, struct store *store, size_t remember);
 

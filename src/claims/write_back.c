@@ -29,7 +29,7 @@ static void take_next(struct write_back_slot *slot)
 {
     slot->state = SLOT_FREE;
     slot->has_failed = false;
-    if (history_next(&slot->item))
+    if (history_next(store_history(slot->walk->session), &slot->item))
         submit(slot, NO_VALUE);
 }
 
@@ -88,7 +88,7 @@ static bool replace_found(struct write_back_slot *slot, struct slice value)
         return true;
     }
     if (decision == WRITE_BACK_YIELDS)
-        history_mark(&item->id);
+        history_mark(store_history(slot->walk->session), &item->id);
     return (decision == WRITE_BACK_YIELDS || slot->has_failed) && bury_if_released(slot, value);
 }
 
@@ -112,7 +112,7 @@ static void on_reply(struct store_op *op, const struct store_reply *reply)
         metric_add(METRIC_WRITTEN_BACK, 1);
     }
     /* A request may have released the key while this was on its way. */
-    if (history_refresh(&slot->item))
+    if (history_refresh(store_history(slot->walk->session), &slot->item))
         submit(slot, NO_VALUE);
     else if (!follow_up(slot, reply))
         take_next(slot);

@@ -29,6 +29,7 @@ struct route {
     const char *name; /* "default" when no [route] matches */
     size_t index;     /* in config->routes */
     struct identity_rules identity;
+    const struct identity_rules *previous_identity; /* under `previous_scope`, or NULL */
     struct policy policy;
     struct caller_survey *caller_survey;
     size_t upstream;    /* index in config->upstreams */
@@ -54,7 +55,7 @@ enum {
 struct config {
     struct front_settings front;
     struct cidrs trusted_proxies;
-    struct store_settings store;
+    struct store_settings store, previous_store; /* the second has a URL only during a move */
     struct secrets secrets;
     int64_t remember;
     enum access_log access_log;
@@ -74,7 +75,7 @@ struct config {
     const char *admin_socket; /* an absolute path; NULL when off */
     bool admin_socket_is_default;
     const char *state_directory; /* to be created; NULL unless a default path lies in it */
-    const char *store_label;     /* the store's URL with its secrets hidden */
+    const char *store_label, *previous_store_label; /* URLs with their secrets hidden */
 
     /* The rest is config/'s own. */
     _Atomic size_t references;

@@ -18,6 +18,10 @@ bool load_check_no_loop(const struct config *config, const struct setting *url,
 bool load_store(struct config *config, const char *state, struct error *error);
 bool load_admin(struct config *config, const char *state, struct error *error);
 
+/* For load_store(), once [store] is parsed and the routes have their secrets. */
+bool load_previous_store(struct config *config, struct error *error);
+void load_previous_scopes(struct config *config);
+
 /* How many host patterns a route has, and each of them. Any host is one empty pattern. */
 static inline size_t route_host_count(const struct route *route)
 {

@@ -12,10 +12,11 @@ static bool check_user(const struct config *config, struct route *route, struct 
         return setting_fail(route_setting(config, route, "auth_url"), error,
                             "needs auth_user, which says where its answer names the user, as in "
                             "json:/id");
-    const char *name = selectors_have(&rules->scope, SELECTOR_USER)         ? "scope"
-                       : selectors_have(&rules->caller, SELECTOR_USER)      ? "caller"
-                       : selectors_have(&rules->fingerprint, SELECTOR_USER) ? "fingerprint"
-                                                                            : NULL;
+    const char *name = selectors_have(&rules->scope, SELECTOR_USER)            ? "scope"
+                       : selectors_have(&rules->previous_scope, SELECTOR_USER) ? "previous_scope"
+                       : selectors_have(&rules->caller, SELECTOR_USER)         ? "caller"
+                       : selectors_have(&rules->fingerprint, SELECTOR_USER)    ? "fingerprint"
+                                                                               : NULL;
     return rules->has_user || !name || !route->policy.enabled ||
            setting_fail(route_setting(config, route, name), error,
                         "user needs auth_url, which the route %s lacks", route->name);

@@ -54,10 +54,12 @@ static bool check_no_login(const struct config *config, const struct section *st
                            struct error *error)
 {
     static const char *const names[] = {"password_file", "sentinel_password_file", "ca_file"};
+    const char *values[] = {config->store.password, config->store.sentinel_password,
+                            config->store.ca_file};
     if (!url_matches(config, "sqlite:*") && !url_matches(config, "memory:*"))
         return true;
     for (size_t i = 0; i < COUNT_OF(names); i++)
-        if (section_text(store, names[i]))
+        if (values[i])
             return setting_fail(section_setting(store, names[i]), error,
                                 "the embedded store has no use for it; set url to the server's");
     return true;
@@ -111,10 +113,14 @@ bool load_store(struct config *config, const char *state, struct error *error)
         return false;
     for (size_t i = 0; i < config->route_count; i++)
         config->routes[i].identity.secrets = config->secrets;
+    load_previous_scopes(config);
     config->store_label = section_text(store, "url");
+    config->previous_store_label = section_text(store, "previous_url");
     if (config->document->settings_only)
         return true;
 
+    if (!load_previous_store(config, error))
+        return false;
     if (!store_check(&config->store, error))
         return error_set(error, "%s: %s",
                          section_setting(store, find_rejected_setting(config->store))->origin.place,

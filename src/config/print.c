@@ -13,7 +13,8 @@ static void print_option(const struct section *section, const struct option_spec
                          struct buffer *out)
 {
     const char *text = section_text(section, option->name);
-    if (option->type == &type_store_url && section_text(section, "url_file")) {
+    if (option->type == &type_store_url && strcmp(option->name, "url") == 0 &&
+        section_text(section, "url_file")) {
         buffer_printf(out, "; %s = %s\n", option->name, text);
     } else if (text) {
         const char *quote = !needs_quotes(slice_of(text)) ? "" : strchr(text, '"') ? "'" : "\"";

@@ -101,6 +101,11 @@ static void announce(const struct daemon *daemon)
              SLICE_ARGS(buffer_slice(&line)), daemon->config->store_label, daemon->worker_count,
              daemon->worker_count == 1 ? "" : "s");
     buffer_free(&line);
+    if (daemon->stores.previous)
+        log_info("keys are also kept in the previous store, %s with the prefix %s",
+                 daemon->config->previous_store_label ? daemon->config->previous_store_label
+                                                      : daemon->config->store_label,
+                 daemon->config->previous_store.prefix);
     sd_notify(false, "READY=1\nSTATUS=Serving");
 }
 
@@ -112,7 +117,7 @@ static bool on_reload_command(void *daemon, struct error *error)
 static void start_admin(struct daemon *daemon)
 {
     daemon->admin =
-        admin_new(daemon->loop, daemon->store, daemon->config, on_reload_command, daemon);
+        admin_new(daemon->loop, daemon->stores, daemon->config, on_reload_command, daemon);
     for (size_t i = 0; i < daemon->monitoring_listeners.count; i++)
         admin_serve_monitoring(daemon->admin, daemon->monitoring_listeners.items[i].fd);
     for (size_t i = 0; i < daemon->command_listeners.count; i++)
@@ -130,13 +135,20 @@ static bool open_admin_socket(struct daemon *daemon, struct error *error)
     return listeners_open_private(&daemon->command_listeners, config->admin_socket, error);
 }
 
-static bool open_store(struct daemon *daemon, struct error *error)
+static bool open_stores(struct daemon *daemon, struct error *error)
 {
-    daemon->store = store_open(&daemon->config->store, error);
-    if (daemon->store)
-        daemon->recovery =
-            recovery_start(daemon->loop, daemon->store, (size_t)daemon->config->remember);
-    return daemon->store;
+    const struct config *config = daemon->config;
+    struct stores *stores = &daemon->stores;
+    size_t remember = (size_t)config->remember / (config->previous_store.url ? 2 : 1);
+    if (!(stores->current = store_open(&config->store, error)))
+        return false;
+    daemon->recovery = recovery_start(daemon->loop, stores->current, remember);
+    if (!config->previous_store.url)
+        return true;
+    if (!(stores->previous = store_open(&config->previous_store, error)))
+        return error_set(error, "previous_url: %s", error->text);
+    daemon->previous_recovery = recovery_start(daemon->loop, stores->previous, remember);
+    return true;
 }
 
 static bool start(struct daemon *daemon, struct error *error)
@@ -155,8 +167,8 @@ static bool start(struct daemon *daemon, struct error *error)
     /* The admin socket comes late, so that a start that fails leaves it with its owner. */
     return listeners_open(&daemon->listeners, config, error) &&
            listeners_open_monitoring(&daemon->monitoring_listeners, config, error) &&
-           open_store(daemon, error) && open_admin_socket(daemon, error) &&
-           workers_start(&daemon->workers, daemon->worker_count, config, daemon->store,
+           open_stores(daemon, error) && open_admin_socket(daemon, error) &&
+           workers_start(&daemon->workers, daemon->worker_count, config, daemon->stores,
                          &daemon->listeners, error);
 }
 
@@ -167,6 +179,7 @@ static size_t stop(struct daemon *daemon)
     if (daemon->admin)
         admin_free(daemon->admin);
     recovery_stop(daemon->recovery);
+    recovery_stop(daemon->previous_recovery);
     listeners_close(&daemon->listeners);
     listeners_close(&daemon->monitoring_listeners);
     listeners_close(&daemon->command_listeners);
@@ -178,8 +191,10 @@ static size_t stop(struct daemon *daemon)
             event_free(daemon->signals[i]);
         loop_free(daemon->loop);
     }
-    if (daemon->store)
-        store_close(daemon->store);
+    if (daemon->stores.current)
+        store_close(daemon->stores.current);
+    if (daemon->stores.previous)
+        store_close(daemon->stores.previous);
     config_release(daemon->config);
     return unsettled;
 }

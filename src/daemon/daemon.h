@@ -17,8 +17,8 @@ struct daemon {
 
     struct loop *loop;
     struct event *signals[DAEMON_SIGNALS];
-    struct store *store;
-    struct recovery *recovery;
+    struct stores stores;
+    struct recovery *recovery, *previous_recovery;
     struct listeners listeners;
     struct workers workers;
     struct listeners monitoring_listeners, command_listeners;

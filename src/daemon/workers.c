@@ -51,7 +51,7 @@ static void *run_worker(void *argument)
 static void start_worker(struct worker *worker)
 {
     struct workers *all = worker->all;
-    worker->proxy = proxy_new(worker->loop, &all->group, all->store, all->config);
+    worker->proxy = proxy_new(worker->loop, &all->group, all->stores, all->config);
     for (size_t i = 0; i < all->listeners->count; i++)
         proxy_listen(worker->proxy, all->listeners->items[i].fd, all->listeners->items[i].tls);
 }
@@ -77,7 +77,7 @@ static void stop_worker(struct worker *worker)
 }
 
 bool workers_start(struct workers *workers, size_t count, struct config *config,
-                   struct store *store, const struct listeners *listeners, struct error *error)
+                   struct stores stores, const struct listeners *listeners, struct error *error)
 {
     struct worker *items = memory_alloc(count * sizeof *items);
     for (size_t i = 0; i < count; i++) {
@@ -96,7 +96,7 @@ bool workers_start(struct workers *workers, size_t count, struct config *config,
     *workers = (struct workers){.items = items,
                                 .count = count,
                                 .group.fronts = (int64_t)count,
-                                .store = store,
+                                .stores = stores,
                                 .listeners = listeners,
                                 .config = config};
     sem_init(&workers->done, 0, 0);

@@ -11,7 +11,7 @@ struct workers {
     struct worker *items;
     size_t count;
     struct front_group group;
-    struct store *store;
+    struct stores stores;
     const struct listeners *listeners;
 
     /* The call under way. */
@@ -24,9 +24,9 @@ struct workers {
     struct task *drained;
 };
 
-/* Borrows the store until workers_stop(), and the sockets until then or workers_drain(). */
+/* Borrows the stores until workers_stop(), and the sockets until then or workers_drain(). */
 bool workers_start(struct workers *workers, size_t count, struct config *config,
-                   struct store *store, const struct listeners *listeners, struct error *error);
+                   struct stores stores, const struct listeners *listeners, struct error *error);
 
 void workers_reconfigure(struct workers *workers, struct config *config);
 

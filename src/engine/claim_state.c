@@ -24,19 +24,24 @@ void claim_state_init(struct claim_state *state, const struct claim_request *req
 {
     const struct identity *identity = request->identity;
     const struct policy *policy = request->policy;
-    *state = (struct claim_state){.id = identity->id,
-                                  .identity = identity,
-                                  .caller_key = identity->caller_key,
-                                  .may_ask = policy->can_settle,
-                                  .lease_ms = policy->lease_ms,
-                                  .processing_ttl_ms = policy->processing_ttl_ms,
-                                  .ttl_ms = policy->ttl_ms,
-                                  .wait_until_ms = now_ms + policy->wait_ms};
+    *state =
+        (struct claim_state){.phase = request->only_looks ? CLAIM_INSPECTING : CLAIM_CLAIMING,
+                             .only_looks = request->only_looks,
+                             .is_previous = request->twin.is_current,
+                             .id = identity->id,
+                             .identity = identity,
+                             .caller_key = identity->caller_key,
+                             .may_ask = policy->can_settle,
+                             .lease_ms = policy->lease_ms,
+                             .processing_ttl_ms = policy->processing_ttl_ms,
+                             .ttl_ms = policy->ttl_ms,
+                             .wait_until_ms = request->only_looks ? 0 : now_ms + policy->wait_ms};
     struct record running_record = {.id = identity->id,
                                     .token = request->attempt,
                                     .attempt = request->attempt,
                                     .state = RECORD_RUNNING,
                                     .digests = identity->digests,
+                                    .twin = request->twin,
                                     .may_ask = policy->can_settle,
                                     .created_ms = request->created_ms,
                                     .method = request->method,
@@ -206,7 +211,8 @@ static void on_claim_reply(struct claim_state *state, const struct store_reply *
         step->event = CLAIM_WON;
         step->delay_ms = renewal_interval_ms(state);
     } else if (reply->result == STORE_ABSENT) {
-        state->phase = CLAIM_CLAIMING;
+        state->phase = state->only_looks ? CLAIM_OVER : CLAIM_CLAIMING;
+        step->event = state->only_looks ? CLAIM_FOUND_NOTHING : CLAIM_NO_EVENT;
     } else {
         state->met_record = true;
         step->verdict = decide_retry(state->identity, &reply->current, &step->finding);

@@ -35,7 +35,8 @@ struct claim_state {
     enum settlement settlement;
     int64_t wait_until_ms, settled_at_ms;
     unsigned repeats; /* in a row, for the back-off */
-    bool may_ask;
+    bool may_ask, only_looks;
+    bool is_previous;   /* its twin speaks for the key */
     bool met_record;    /* some attempt is known to have had the key */
     bool stray_claim;   /* the claim's reply was lost, or its release's */
     bool stray_renewal; /* a renewal's reply was lost */
@@ -57,6 +58,7 @@ enum claim_event {
     CLAIM_WON,
     CLAIM_LOST, /* see the verdict */
     CLAIM_STORE_FAILED,
+    CLAIM_FOUND_NOTHING, /* for one that only looks */
     CLAIM_SETTLED,
     CLAIM_SETTLEMENT_DELAYED,
     CLAIM_SUPERSEDED /* the record is another attempt's by now */
@@ -73,6 +75,8 @@ struct claim_request {
     const struct identity *identity; /* borrowed until the first event */
     const struct policy *policy;
     struct token attempt;
+    struct twin twin;
+    bool only_looks; /* it neither claims nor waits */
 
     /* For operators. */
     int64_t created_ms;

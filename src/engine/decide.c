@@ -6,8 +6,7 @@
 
 bool decide_is_key(const struct store_id *id, struct slice value)
 {
-    return memcmp(id, &roster_id, sizeof roster_id) != 0 && !is_piece(value) &&
-           !is_tombstone(value);
+    return !store_id_equal(id, &roster_id) && !is_piece(value) && !is_tombstone(value);
 }
 
 bool decide_lacks_secret(const struct secrets *secrets, const struct record *record)
@@ -16,10 +15,20 @@ bool decide_lacks_secret(const struct secrets *secrets, const struct record *rec
            !secrets_find(secrets, record->operator_secret_id);
 }
 
+void finding_copy(struct finding *finding, struct buffer *storage)
+{
+    struct store_id id = finding->record.id;
+    storage->size = 0;
+    buffer_add(storage, finding->value);
+    finding->value = buffer_slice(storage);
+    record_decode(&finding->record, &id, finding->value);
+}
+
 enum verdict decide_retry(const struct identity *identity, const struct store_entry *found,
                           struct finding *finding)
 {
     struct record *record = &finding->record;
+    finding->value = found->value;
     finding->has_record = record_decode(record, &identity->id, found->value);
     if (!finding->has_record)
         return VERDICT_UNREADABLE;

@@ -20,9 +20,13 @@ enum verdict {
 /* The record that a retry met, which borrows from the store's reply. */
 struct finding {
     bool has_record;
+    struct slice value;
     struct record record;
     struct sha256 caller_key; /* opens its response, for VERDICT_REPLAY */
 };
+
+/* Makes it borrow from `storage` instead. */
+void finding_copy(struct finding *finding, struct buffer *storage);
 
 enum verdict decide_retry(const struct identity *identity, const struct store_entry *found,
                           struct finding *finding);

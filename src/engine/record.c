@@ -19,7 +19,10 @@ enum flag {
     FLAG_FORMAT_1_DIGESTS = 16,
     FLAG_PIECES = 32,
     FLAG_MAY_ASK = 64,
-    ALL_FLAGS = 127
+    FLAG_TWIN = 256,
+    FLAG_TWIN_IS_CURRENT = 512,
+    FLAG_TWIN_IN_OTHER_STORE = 1024,
+    ALL_FLAGS = 2047
 };
 
 struct slice token_text(const struct token *token, struct arena *arena)
@@ -37,6 +40,12 @@ static void compute_check(const struct store_id *id, struct slice fields, char c
     hash_finish(&hash, check, CHECK_SIZE);
 }
 
+static int64_t twin_flags(const struct twin *twin)
+{
+    return (twin->exists ? FLAG_TWIN : 0) | (twin->is_current ? FLAG_TWIN_IS_CURRENT : 0) |
+           (twin->is_in_other_store ? FLAG_TWIN_IN_OTHER_STORE : 0);
+}
+
 static int64_t flags_of(const struct record *record)
 {
     bool has_pieces = record->state == RECORD_DONE && record->pieces_size;
@@ -44,7 +53,8 @@ static int64_t flags_of(const struct record *record)
            (record_has_other_owner(record) ? FLAG_OTHER_OWNER : 0) |
            (record->seal == SEAL_OPERATOR ? FLAG_OPERATOR_SEAL : 0) |
            (record->digests.is_format_1 ? FLAG_FORMAT_1_DIGESTS : 0) |
-           (has_pieces ? FLAG_PIECES : 0) | (record->may_ask ? FLAG_MAY_ASK : 0);
+           (has_pieces ? FLAG_PIECES : 0) | twin_flags(&record->twin) |
+           (record->may_ask ? FLAG_MAY_ASK : 0);
 }
 
 static void put_request(struct buffer *out, const struct record *record)
@@ -92,6 +102,8 @@ void record_encode(const struct record *record, struct buffer *out)
         put_number(out, record->operator_secret_id);
     if (flags & FLAG_PIECES)
         put_number(out, record->pieces_size);
+    if (flags & FLAG_TWIN)
+        put_bytes(out, &record->twin.id, STORE_ID_SIZE);
     put_request(out, record);
     put_state(out, record);
     put_text(out, record->digests.caller_marks);
@@ -122,6 +134,9 @@ static bool take_flagged_fields(struct slice *in, struct record *record)
     int64_t flags;
     if (!take_number(in, &flags) || flags > ALL_FLAGS)
         return false;
+    record->twin = (struct twin){.exists = flags & FLAG_TWIN,
+                                 .is_current = flags & FLAG_TWIN_IS_CURRENT,
+                                 .is_in_other_store = flags & FLAG_TWIN_IN_OTHER_STORE};
     record->in_doubt = flags & FLAG_IN_DOUBT;
     record->may_ask = flags & FLAG_MAY_ASK;
     record->seal = flags & FLAG_OPERATOR_SEAL ? SEAL_OPERATOR : SEAL_CALLER;
@@ -129,7 +144,8 @@ static bool take_flagged_fields(struct slice *in, struct record *record)
     return (!(flags & FLAG_SECRET) || take_secret_id(in, &record->digests.secret_id)) &&
            (!(flags & FLAG_OTHER_OWNER) || take_bytes(in, &record->attempt, TOKEN_SIZE)) &&
            (!(flags & FLAG_OPERATOR_SEAL) || take_secret_id(in, &record->operator_secret_id)) &&
-           (!(flags & FLAG_PIECES) || take_pieces_size(in, record));
+           (!(flags & FLAG_PIECES) || take_pieces_size(in, record)) &&
+           (!(flags & FLAG_TWIN) || take_bytes(in, &record->twin.id, STORE_ID_SIZE));
 }
 
 static bool take_ownership(struct slice *in, struct record *record)

@@ -41,6 +41,14 @@ static inline bool token_equal(const struct token *a, const struct token *b)
 /* In hexadecimal. */
 struct slice token_text(const struct token *token, struct arena *arena);
 
+/* The same attempt's record in the other place, during a move. */
+struct twin {
+    bool exists;
+    bool is_current; /* so the record that names it is in the previous place */
+    bool is_in_other_store;
+    struct store_id id;
+};
+
 struct record {
     struct store_id id;
     struct token token;   /* its owner's: the attempt's, until someone else changes the record */
@@ -48,6 +56,7 @@ struct record {
     enum record_state state;
     int64_t revision; /* grows with every write, so that no two look alike */
     struct digests digests;
+    struct twin twin;
     bool may_ask; /* `settle_url` was set when it was sent, and it has not been written back */
     int64_t created_ms; /* by the owner's wall clock */
 

@@ -7,8 +7,8 @@
 static void refuse_other_caller(struct exchange *exchange, const struct record *record)
 {
     struct caller_differences differences;
-    identity_find_differences(&exchange->identify.identity, &record->digests, &differences,
-                              &exchange->arena);
+    identity_find_differences(exchange->claims.identities[exchange->claims.found_in],
+                              &record->digests, &differences, &exchange->arena);
     advice_on_differences(&differences);
     exchange->report.differs = differences.names;
     refuse_caller(exchange, &differences);
@@ -55,9 +55,6 @@ static void handle_store_failure(struct exchange *exchange)
 static void on_claim_event(void *owner, const struct claim_step *step)
 {
     struct exchange *exchange = owner;
-    if (step->event != CLAIM_WON)
-        exchange->claim = NULL;
-
     if (step->event == CLAIM_WON)
         run_begin(exchange);
     else if (step->event == CLAIM_LOST)
@@ -71,9 +68,8 @@ static void on_claim_event(void *owner, const struct claim_step *step)
 /* A duplicate that waits for nobody could only run in vain, should the first be released. */
 void claim_on_client_gone(struct exchange *exchange)
 {
-    if (!claim_stop_waiting(exchange->claim))
+    if (!twins_stop_waiting(&exchange->claims))
         return;
-    exchange->claim = NULL;
     exchange->report.outcome = OUTCOME_CONFLICT;
     exchange_end(exchange);
 }
@@ -81,6 +77,7 @@ void claim_on_client_gone(struct exchange *exchange)
 void claim_begin(struct exchange *exchange)
 {
     exchange_move(exchange, STEP_CLAIM);
+    twins_free(&exchange->claims); /* from before a verdict */
     exchange->report.may_settle = exchange->policy->can_settle;
     struct claim_request request = {
         .identity = &exchange->identify.identity,
@@ -93,7 +90,14 @@ void claim_begin(struct exchange *exchange)
         .upstream_deadline_ms =
             exchange->route->timeout_ms + exchange_upstream(exchange)->late_timeout_ms,
     };
-    exchange->claim = claim_start(exchange->exchanges->claims, &request, on_claim_event, exchange);
+    const struct identify *identify = &exchange->identify;
+    exchange->claims = (struct twins){
+        .claims = {exchange->exchanges->claims, exchange->exchanges->previous_claims},
+        .identities = {&identify->identity,
+                       identify->previous ? identify->previous : &identify->identity},
+        .on_event = on_claim_event,
+        .owner = exchange};
+    twins_start(&exchange->claims, &request);
     if (!exchange->client)
         claim_on_client_gone(exchange);
 }

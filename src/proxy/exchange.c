@@ -87,7 +87,8 @@ static void dispose(struct task *task)
 {
     struct exchange *exchange = CONTAINER_OF(task, struct exchange, disposal);
     upload_free(&exchange->upload);
-    identity_free(&exchange->identify.identity);
+    identify_free(&exchange->identify);
+    twins_free(&exchange->claims);
     question_free(&exchange->question);
     run_free(&exchange->run);
     recording_free(&exchange->recording);

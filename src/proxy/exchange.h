@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "base/timer.h"
+#include "claims/twins.h"
 #include "proxy/abandoned.h"
 #include "proxy/auth.h"
 #include "proxy/claim.h"
@@ -25,8 +26,8 @@
 /* What one worker's exchanges share. */
 struct exchanges {
     struct loop *loop;
-    struct claims *claims;
-    struct generation *generation; /* for new ones */
+    struct claims *claims, *previous_claims; /* the same, except during a move between stores */
+    struct generation *generation;           /* for new ones */
     struct list all;
     struct abandoned_list abandoned;
     struct askers askers;
@@ -81,7 +82,7 @@ struct exchange {
     struct upload upload;
     struct identify identify;
     struct auth auth;
-    struct claim *claim;
+    struct twins claims;
     struct settle settle;
     struct question question;
     struct run run;

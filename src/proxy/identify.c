@@ -52,6 +52,9 @@ static void compute(struct job *job)
                                    .user = exchange->auth.has_user ? &exchange->auth.user : NULL};
     identify->status = identity_compute(&exchange->route->identity, &input, &identify->identity,
                                         identify->key_error);
+    if (identify->status == KEY_FOUND && identify->previous)
+        identify->status = identity_compute(exchange->route->previous_identity, &input,
+                                            identify->previous, identify->key_error);
 }
 
 /* What the body may decode to. */
@@ -91,7 +94,6 @@ static void on_computed(struct job *job)
     } else if (identify->status == KEY_NEEDS_USER) {
         auth_begin(exchange);
     } else if (identify->status == KEY_FOUND) {
-        identify->has_identity = true;
         advice_survey_caller(exchange->route, &identify->identity);
         claim_begin(exchange);
     } else {
@@ -105,6 +107,8 @@ void identify_begin(struct exchange *exchange)
     exchange_move(exchange, STEP_IDENTIFY);
     if (exchange->route->identity.has_user && !exchange->auth.has_user)
         auth_recall(exchange);
+    if (exchange->route->previous_identity)
+        identify->previous = arena_zeroed(&exchange->arena, sizeof *identify->previous);
     size_t size = largest_size(exchange);
     if (size <= INLINE_LIMIT) {
         compute(&identify->job);
@@ -115,4 +119,11 @@ void identify_begin(struct exchange *exchange)
     identify->job = (struct job){.work = compute_on_helper, .finish = on_computed};
     thread_pool_run(size > PARALLEL_LIMIT ? &large_body_helper : &helpers,
                     exchange->exchanges->loop, &identify->job);
+}
+
+void identify_free(struct identify *identify)
+{
+    identity_free(&identify->identity);
+    if (identify->previous)
+        identity_free(identify->previous);
 }

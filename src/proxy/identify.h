@@ -10,7 +10,7 @@ struct identify {
     enum key_status status;
     struct error *key_error; /* for KEY_INVALID */
     struct identity identity;
-    bool has_identity;
+    struct identity *previous; /* under `previous_scope`, or NULL */
     struct job job;
     bool is_on_helper; /* a helper thread reads the exchange, which must outlast that */
 };
@@ -20,3 +20,4 @@ struct identify {
 bool identify_head(struct exchange *exchange);
 
 void identify_begin(struct exchange *exchange);
+void identify_free(struct identify *identify);

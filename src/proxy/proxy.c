@@ -5,7 +5,7 @@
 struct proxy {
     struct front *front;
     struct exchanges exchanges;
-    struct task *drained;
+    struct task claims_drained, *drained;
 };
 
 static void on_request(void *owner, struct stream *client, const struct request *request)
@@ -20,10 +20,17 @@ static void on_refused(void *owner, int status, const char *code)
     report_refused_head(proxy->exchanges.generation, status, code);
 }
 
+static void drain_previous_claims(struct task *task)
+{
+    struct proxy *proxy = CONTAINER_OF(task, struct proxy, claims_drained);
+    claims_drain(proxy->exchanges.previous_claims, proxy->drained);
+}
+
 static void drain_claims(struct exchanges *exchanges)
 {
     exchanges->on_none_left = NULL;
-    claims_drain(exchanges->claims, CONTAINER_OF(exchanges, struct proxy, exchanges)->drained);
+    claims_drain(exchanges->claims,
+                 &CONTAINER_OF(exchanges, struct proxy, exchanges)->claims_drained);
 }
 
 /* A drain waits for the connections, then the exchanges that outlived theirs, then the claims. */
@@ -43,14 +50,17 @@ void proxy_prepare(const struct config *config)
         pool_prepare(&config->upstreams[i]);
 }
 
-struct proxy *proxy_new(struct loop *loop, struct front_group *group, struct store *store,
+struct proxy *proxy_new(struct loop *loop, struct front_group *group, struct stores stores,
                         struct config *config)
 {
     static const struct front_events events = {on_request, on_refused, on_front_drained};
     struct proxy *proxy = memory_zeroed(sizeof *proxy);
     proxy->exchanges.loop = loop;
     proxy->front = front_new(loop, group, &config->front, &events, proxy);
-    proxy->exchanges.claims = claims_new(loop, store);
+    proxy->claims_drained.run = drain_previous_claims;
+    proxy->exchanges.claims = claims_new(loop, stores.current);
+    proxy->exchanges.previous_claims =
+        stores.previous ? claims_new(loop, stores.previous) : proxy->exchanges.claims;
     proxy->exchanges.generation = generation_new(loop, config);
     list_init(&proxy->exchanges.all);
     abandoned_list_init(&proxy->exchanges.abandoned, loop, group);
@@ -82,7 +92,11 @@ size_t proxy_free(struct proxy *proxy)
     front_free(proxy->front);
     LIST_EACH(link, &proxy->exchanges.all)
         exchange_end(CONTAINER_OF(link, struct exchange, link));
-    size_t unsettled = claims_free(proxy->exchanges.claims);
+    size_t unsettled = 0;
+    if (proxy->exchanges.previous_claims != proxy->exchanges.claims)
+        unsettled += claims_free(proxy->exchanges.previous_claims);
+    unsettled += claims_free(proxy->exchanges.claims);
+    task_cancel(&proxy->claims_drained);
     generation_release(proxy->exchanges.generation);
     free(proxy);
     return unsettled;

@@ -9,8 +9,8 @@ struct proxy;
 /* On the main thread, before a configuration goes to any worker: creates what they share. */
 void proxy_prepare(const struct config *config);
 
-/* Retains `config`. The group and the store must outlive the proxy. */
-struct proxy *proxy_new(struct loop *loop, struct front_group *group, struct store *store,
+/* Retains `config`. The group and the stores must outlive the proxy. */
+struct proxy *proxy_new(struct loop *loop, struct front_group *group, struct stores stores,
                         struct config *config);
 
 /* Accepts from `fd`, which stays the caller's. */

@@ -13,7 +13,7 @@ void record_begin(struct exchange *exchange)
         exchange->recording.body = shared_body_new(&run->body, &run->hold);
         stored.body = buffer_slice(&exchange->recording.body->bytes);
     }
-    claim_settle(exchange->claim,
+    twins_settle(&exchange->claims,
                  &(struct attempt_result){.settlement = run->judgement.settlement,
                                           .status = run->response.status,
                                           .in_doubt = run->judgement.in_doubt,

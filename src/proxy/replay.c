@@ -153,7 +153,9 @@ static void replay_from_pieces(struct exchange *exchange, const struct finding *
         refuse(exchange, REFUSAL_UNREADABLE);
     else
         on_fetched(reader,
-                   reader_join(reader, claims_fetches(exchange->exchanges->claims), &pieces, &key));
+                   reader_join(reader,
+                               claims_fetches(exchange->claims.claims[exchange->claims.found_in]),
+                               &pieces, &key));
 }
 
 /* A record of format 1 may have a large body, which a slow reader holds on to. */

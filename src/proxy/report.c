@@ -42,8 +42,8 @@ struct slice report_request_id(const struct exchange *exchange)
 
 struct slice report_record_id(const struct exchange *exchange, char hex[2 * STORE_ID_SIZE])
 {
-    return text_hex(exchange->identify.identity.id.bytes,
-                    exchange->identify.has_identity ? STORE_ID_SIZE : 0, hex);
+    const struct identity *identity = exchange->claims.identities[exchange->claims.found_in];
+    return identity ? text_hex(identity->id.bytes, STORE_ID_SIZE, hex) : SLICE("");
 }
 
 static struct slice optional(const char *text)

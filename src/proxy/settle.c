@@ -1,6 +1,7 @@
 #include "base/clock.h"
 #include "base/memo.h"
 #include "base/metrics.h"
+#include "base/random.h"
 #include "claims/amend.h"
 #include "proxy/exchange.h"
 
@@ -26,6 +27,9 @@ static struct exchange *exchange_of(struct amendment *amendment)
 static void claim_again(struct exchange *exchange)
 {
     question_free(&exchange->question);
+    /* That release may yet be repeated, and must not hit the next claim. */
+    if (exchange->claims.phase == TWINS_FREEING)
+        random_fill(exchange->attempt.bytes, TOKEN_SIZE);
     if (exchange->client)
         claim_begin(exchange);
     else
@@ -55,9 +59,10 @@ static void apply_verdict(struct exchange *exchange, enum settlement settlement)
 {
     struct settle *settle = &exchange->settle;
     const struct question *question = &exchange->question;
+    const struct twins *twins = &exchange->claims;
     struct verdict_amendment *own = arena_alloc(&exchange->arena, sizeof *own);
     own->exchange = exchange;
-    own->amendment = (struct amendment){.id = exchange->identify.identity.id,
+    own->amendment = (struct amendment){.id = twins->identities[twins->found_in]->id,
                                         .settlement = settlement,
                                         .secrets = &exchange->route->identity.secrets,
                                         .attempt = &settle->attempt,
@@ -69,7 +74,7 @@ static void apply_verdict(struct exchange *exchange, enum settlement settlement)
                                         .prepare = is_still_wanted,
                                         .on_done = on_amended};
     settle->amendment = &own->amendment;
-    amend_start(settle->amendment, claims_session(exchange->exchanges->claims));
+    amend_start(settle->amendment, claims_session(twins->claims[twins->found_in]));
 }
 
 static void on_answer(struct exchange *exchange, const char *failure)

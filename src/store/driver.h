@@ -50,6 +50,7 @@ struct store {
     int64_t timeout_ms;
     struct store_health health;
     struct store_watch watch;
+    struct history *history;
 };
 
 /* Operations that the driver has, and those that wait for their turn, oldest first. */

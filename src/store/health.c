@@ -29,7 +29,7 @@ static void on_failure(struct store_health *health, enum store_access needed, co
     health->failed_ms = clock_ms();
     if (health->failing == ACCESS_NONE) {
         health->hold_down_ms = next_hold_down(health, health->failed_ms);
-        log_error("the store is failing: %s", why);
+        log_error("%s is failing: %s", health->name, why);
     }
     if (needed > health->failing)
         health->failing = needed;
@@ -43,7 +43,7 @@ static void on_success(struct store_health *health, enum store_access succeeded)
         return;
     health->failing = ACCESS_NONE;
     health->recovered_ms = now_ms;
-    log_info("the store has recovered");
+    log_info("%s has recovered", health->name);
 }
 
 void health_report(struct store_health *health, enum store_verb verb,

@@ -15,6 +15,7 @@ enum store_access {
 };
 
 struct store_health {
+    const char *name;
     pthread_mutex_t lock;
     _Atomic enum store_access failing; /* what must succeed for it to count as recovered */
     int64_t failed_ms, recovered_ms;

@@ -75,6 +75,7 @@ struct store *store_open(const struct store_settings *settings, struct error *er
         return NULL;
     store->driver = driver;
     store->timeout_ms = settings->timeout_ms;
+    store->health.name = settings->is_previous ? "the previous store" : "the store";
     pthread_mutex_init(&store->health.lock, NULL);
     pthread_mutex_init(&store->watch.lock, NULL);
     return store;
@@ -85,6 +86,16 @@ void store_close(struct store *store)
     pthread_mutex_destroy(&store->health.lock);
     pthread_mutex_destroy(&store->watch.lock);
     store->driver->close(store);
+}
+
+void store_set_history(struct store *store, struct history *history)
+{
+    store->history = history;
+}
+
+struct history *store_history(const struct store_session *session)
+{
+    return session->store->history;
 }
 
 static struct store_op *first_op(const struct list *ops)

@@ -15,6 +15,11 @@ struct store_id {
     uint8_t bytes[STORE_ID_SIZE];
 };
 
+static inline bool store_id_equal(const struct store_id *a, const struct store_id *b)
+{
+    return memcmp(a, b, sizeof *a) == 0;
+}
+
 enum {
     STORE_REPLICAS_AUTO = -1
 };
@@ -30,6 +35,7 @@ struct store_settings {
     int64_t replicas;
     bool allow_eviction;
     bool create_schema;
+    bool is_previous; /* for the log */
 };
 
 enum store_verb {
@@ -129,6 +135,16 @@ struct store *store_open(const struct store_settings *settings, struct error *er
 
 /* After the last session has ended. */
 void store_close(struct store *store);
+
+/* Those that are open. */
+struct stores {
+    struct store *current, *previous; /* the second is NULL except during a move */
+};
+
+/* A store carries the history of writes to it, for those who keep that. NULL at first. */
+struct history;
+void store_set_history(struct store *store, struct history *history);
+struct history *store_history(const struct store_session *session);
 
 struct store_session *store_session_new(struct store *store, struct loop *loop);
 

@@ -1,12 +1,14 @@
 #include "claims/history.h"
 #include "unit.h"
 
+static struct history *history;
+
 static void note(enum store_verb verb, int number, const char *value, enum store_result result)
 {
     struct store_op op = {
         .verb = verb, .value = slice_of(value), .expected = slice_of(value), .ttl_ms = 60000};
     memcpy(&op.id, &number, sizeof number);
-    history_note(&op, result);
+    history_note(history, &op, result);
 }
 
 /* The records in the order of a walk, with a minus before a release. */
@@ -14,7 +16,7 @@ static void assert_walk(bool all, const char *expected)
 {
     struct buffer text = {0};
     struct history_item item = {0};
-    for (history_rewind(all); history_next(&item);)
+    for (history_rewind(history, all); history_next(history, &item);)
         buffer_printf(&text, "%s%.*s ", item.is_release ? "-" : "",
                       SLICE_ARGS(buffer_slice(&item.record)));
     assert_slice(slice_trim(buffer_slice(&text)), expected);
@@ -24,7 +26,7 @@ static void assert_walk(bool all, const char *expected)
 
 START_TEST(it_keeps_each_keys_latest_acknowledged_write)
 {
-    history_set_limit(1 << 20);
+    history = history_new(1 << 20);
     note(STORE_INSERT, 1, "a", STORE_APPLIED);
     note(STORE_INSERT, 2, "b", STORE_APPLIED);
     note(STORE_INSERT, 3, "c", STORE_APPLIED);
@@ -36,26 +38,26 @@ START_TEST(it_keeps_each_keys_latest_acknowledged_write)
 
     /* The old server may have been the one to acknowledge it. */
     note(STORE_INSERT, 4, "late", STORE_APPLIED);
-    history_mark(&(struct store_id){{2}});
+    history_mark(history, &(struct store_id){{2}});
     assert_walk(false, "late -c b");
     assert_walk(false, "-c");
-    history_set_limit(0);
+    history_free(history);
 }
 END_TEST
 
 START_TEST(the_oldest_make_room)
 {
-    history_set_limit(1 << 16);
+    history = history_new(1 << 16);
     for (int number = 0; number < 100000; number++)
         note(STORE_INSERT, number, "a record", STORE_APPLIED);
     struct history_item item = {0};
     int next = 99999;
-    for (history_rewind(true); history_next(&item); next--)
+    for (history_rewind(history, true); history_next(history, &item); next--)
         ck_assert_mem_eq(&item.id, &next, sizeof next);
     ck_assert_int_gt(99999 - next, 400);
     ck_assert_int_lt(99999 - next, 800);
     buffer_free(&item.record);
-    history_set_limit(0);
+    history_free(history);
 }
 END_TEST
 

@@ -9,6 +9,7 @@ void worker_start(struct exchanges *worker, struct config *config)
     budget_set_limit((size_t)config->max_buffered);
     *worker = (struct exchanges){.claims = claims_new(NULL, NULL),
                                  .generation = generation_new(NULL, config)};
+    worker->previous_claims = worker->claims;
     list_init(&worker->all);
     abandoned_list_init(&worker->abandoned, NULL, &group);
 }

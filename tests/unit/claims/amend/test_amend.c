@@ -30,6 +30,12 @@ bool store_session_is_ending(const struct store_session *session)
     return false;
 }
 
+struct history *store_history(const struct store_session *session)
+{
+    (void)session;
+    return NULL;
+}
+
 int64_t store_timeout_ms(const struct store_session *session)
 {
     (void)session;

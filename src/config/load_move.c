@@ -1,0 +1,79 @@
+/* What was in force before: `previous_url` with its settings, and each route's `previous_scope`. */
+#include "config/load.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+static bool url_is(const struct store_settings *store, const char *pattern)
+{
+    return slice_matches(slice_of(store->url), slice_of(pattern));
+}
+
+static bool is_embedded(const struct store_settings *store)
+{
+    return url_is(store, "sqlite:*") || url_is(store, "memory:*");
+}
+
+/* [store] serves two stores now, so each takes only the settings that its kind has a use for. */
+static void drop_unused_settings(struct store_settings *store)
+{
+    if (!url_is(store, "redis*+sentinel:*"))
+        store->sentinel_password = NULL;
+    if (!url_is(store, "redis*"))
+        store->replicas = STORE_REPLICAS_AUTO;
+    if (!url_is(store, "redis*") && !is_embedded(store))
+        store->max_size = 0;
+    if (is_embedded(store) || url_is(store, "redis:*") || url_is(store, "redis+*"))
+        store->ca_file = NULL;
+}
+
+/* A new, empty store in place of the previous one would let every retry run again. */
+static bool check_previous_store(const struct config *config, const struct setting *setting,
+                                 struct error *error)
+{
+    const struct store_settings *current = &config->store, *previous = &config->previous_store;
+    if (strcmp(previous->url, current->url) == 0 &&
+        (is_embedded(previous) || strcmp(previous->prefix, current->prefix) == 0))
+        return setting_fail(setting, error, "names the store that is in use; remove it");
+    if (url_is(previous, "memory:*"))
+        return setting_fail(setting, error, "the memory: store does not outlast a restart");
+    if (url_is(previous, "sqlite:*") && access(previous->url + strlen("sqlite:"), F_OK) != 0)
+        return setting_fail(setting, error, "%s: %s", previous->url, strerror(errno));
+    return store_check(previous, error) || setting_fail(setting, error, "%s", error->text);
+}
+
+bool load_previous_store(struct config *config, struct error *error)
+{
+    const struct section *section = config->document->unnamed[SECTION_STORE];
+    struct store_settings given = config->previous_store, *previous = &config->previous_store;
+    if (!given.url && !given.prefix)
+        return !given.password || setting_fail(section_setting(section, "previous_password_file"),
+                                               error, "needs previous_url");
+    *previous = config->store;
+    previous->is_previous = true;
+    previous->create_schema = false; /* see check_previous_store() */
+    if (given.url)
+        previous->url = given.url;
+    if (given.url || given.password)
+        previous->password = given.password;
+    if (given.prefix)
+        previous->prefix = given.prefix;
+    drop_unused_settings(previous);
+    drop_unused_settings(&config->store);
+    return check_previous_store(
+        config, section_setting(section, given.url ? "previous_url" : "previous_prefix"), error);
+}
+
+void load_previous_scopes(struct config *config)
+{
+    for (struct route *route = config->routes; route < config->routes + config->route_count;
+         route++) {
+        const struct selectors *scope = &route->identity.previous_scope;
+        if (!scope->text || strcmp(scope->text, "none") == 0)
+            continue;
+        struct identity_rules *rules = arena_alloc(&config->arena, sizeof *rules);
+        *rules = route->identity;
+        rules->scope = *scope;
+        route->previous_identity = rules;
+    }
+}
