@@ -3,6 +3,7 @@
 #include "admin/exposition.h"
 #include "admin/keys.h"
 #include "admin/store_health.h"
+#include "admin/upstream_health.h"
 #include "base/clock.h"
 
 #include <sys/param.h>
@@ -17,6 +18,7 @@ struct admin_listener {
 };
 
 struct admin {
+    struct loop *loop;
     struct daemon_state daemon;
     struct admin_listener monitoring, commands;
 };
@@ -58,10 +60,15 @@ static const struct resource {
     void (*handle)(struct admin_call *call);
     bool is_command;
 } resources[] = {
-    {"/healthz", serve_health, false},     {"/healthz/store", store_health_serve, false},
-    {"/readyz", serve_readiness, false},   {"/metrics", serve_metrics, false},
-    {"/reload", serve_reload, true},       {"/keys/list", keys_list, true},
-    {"/keys/show", keys_show, true},       {"/keys/release", keys_release, true},
+    {"/healthz", serve_health, false},
+    {"/healthz/store", store_health_serve, false},
+    {"/healthz/upstream", upstream_health_serve, false},
+    {"/readyz", serve_readiness, false},
+    {"/metrics", serve_metrics, false},
+    {"/reload", serve_reload, true},
+    {"/keys/list", keys_list, true},
+    {"/keys/show", keys_show, true},
+    {"/keys/release", keys_release, true},
     {"/keys/resolve", keys_resolve, true},
 };
 
@@ -102,7 +109,8 @@ static void on_request(void *owner, struct stream *client, const struct request 
         slice_equal(request->method, SLICE("GET")) || slice_equal(request->method, SLICE("HEAD"));
 
     if (!resource)
-        refuse(client, 404, NULL, "try /metrics, /healthz, /healthz/store or /readyz\n");
+        refuse(client, 404, NULL,
+               "try /metrics, /healthz, /healthz/store, /healthz/upstream or /readyz\n");
     else if (resource->is_command ? !slice_equal(request->method, SLICE("POST")) : !reads)
         refuse(client, 405, resource->is_command ? "POST" : "GET, HEAD", "wrong method\n");
     else if (request->length == LENGTH_UNKNOWN)
@@ -129,6 +137,13 @@ static void listener_init(struct admin_listener *listener, struct loop *loop,
     listener->front = front_new(loop, &listener->group, &settings, &events, listener);
 }
 
+static void check_upstreams(struct admin *admin)
+{
+    const struct config *config = admin->daemon.config;
+    health_checks_configure(&admin->daemon.health_checks, admin->loop, config->upstreams,
+                            config->upstream_count);
+}
+
 struct admin *admin_new(struct loop *loop, struct stores stores, struct config *config,
                         admin_reload_fn *reload, void *owner)
 {
@@ -142,6 +157,8 @@ struct admin *admin_new(struct loop *loop, struct stores stores, struct config *
         .configured_ms = now_ms,
         .reload = reload,
         .owner = owner};
+    admin->loop = loop;
+    check_upstreams(admin);
     admin->commands.takes_commands = true;
     listener_init(&admin->monitoring, loop, &admin->daemon);
     listener_init(&admin->commands, loop, &admin->daemon);
@@ -167,6 +184,7 @@ void admin_note_reload(struct admin *admin, struct config *config)
     struct config *previous = daemon->config;
     daemon->config = config_retain(config);
     daemon->configured_ms = clock_wall_ms();
+    check_upstreams(admin);
     config_release(previous);
 }
 
@@ -182,6 +200,7 @@ void admin_free(struct admin *admin)
     store_session_free(admin->daemon.session);
     if (admin->daemon.previous_session)
         store_session_free(admin->daemon.previous_session);
+    health_checks_free(&admin->daemon.health_checks);
     config_release(admin->daemon.config);
     free(admin);
 }

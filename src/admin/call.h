@@ -3,12 +3,14 @@
 
 #include "admin/admin.h"
 #include "http/stream.h"
+#include "upstream/health_checks.h"
 
 /* What the server knows of the daemon. */
 struct daemon_state {
     struct config *config;
     struct store_session *session, *previous_session; /* the second only during a move */
     int64_t started_ms, configured_ms;                /* since 1970 */
+    struct health_checks health_checks;
     bool reload_failed, draining;
     admin_reload_fn *reload;
     void *owner;

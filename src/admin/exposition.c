@@ -115,6 +115,20 @@ static void write_histogram(struct buffer *out, struct family family,
     buffer_printf(out, "idemproxy_%s_count %" PRId64 "\n", family.name, count);
 }
 
+static void write_upstream_health(struct buffer *out, const struct health_checks *checks)
+{
+    write_family(out, (struct family){"upstream_healthy", "gauge",
+                                      "0 while an address fails its health_path, else 1."});
+    for (size_t i = 0; i < checks->count; i++) {
+        const struct health *health = checks->results[i];
+        buffer_add(out, SLICE("idemproxy_upstream_healthy{upstream=\""));
+        write_label_value(out, health->upstream);
+        buffer_add(out, SLICE("\",address=\""));
+        write_label_value(out, health->address.text);
+        buffer_printf(out, "\"} %d\n", !health->is_failing);
+    }
+}
+
 static void write_daemon(struct buffer *out, const struct daemon_state *daemon)
 {
     write_gauge(out, "buffered_bytes", (int64_t)budget_used(),
@@ -150,5 +164,6 @@ void exposition_write(struct buffer *out, const struct daemon_state *daemon,
     }
     for (enum latency latency = 0; latency < LATENCY_COUNT; latency++)
         write_histogram(out, timed[latency], latency_read(latency));
+    write_upstream_health(out, &daemon->health_checks);
     write_daemon(out, daemon);
 }

@@ -68,6 +68,11 @@ bool load_server(struct config *config, struct error *error)
                          *tls = section_setting(server, "tls_listen");
     if (!config->listen.count && !config->tls_listen.count)
         return setting_fail(plain, error, "is off, and there is no tls_listen");
+    if (config->front.proxy_protocol && !config->trusted_proxies.count &&
+        !config->document->socket_only)
+        return setting_fail(section_setting(server, "proxy_protocol"), error,
+                            "needs trusted_proxies, with the load balancers' addresses");
+    config->front.balancers = config->trusted_proxies;
     return check_free(plain, &config->listen, &config->listen, error) &&
            check_free(tls, &config->tls_listen, &config->tls_listen, error) &&
            check_free(tls, &config->tls_listen, &config->listen, error) &&

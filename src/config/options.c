@@ -49,6 +49,9 @@ static const struct option_spec server_options[] = {
     {"trusted_proxies", &type_cidrs, CONFIG(trusted_proxies),
      .help = "Peers whose `X-Forwarded-*` and `Forwarded` headers are kept; others' are replaced. "
              "`unix` stands for peers on a unix socket."},
+    {"proxy_protocol", &type_boolean, CONFIG(front.proxy_protocol), .initial = "off",
+     .help = "Take connections only from `trusted_proxies`, each with a "
+             "[PROXY header](proxying.md#proxy-protocol) that names the client."},
 };
 
 static const struct option_spec upstream_options[] = {
@@ -62,6 +65,9 @@ static const struct option_spec upstream_options[] = {
      .help = "Who vouches for an `https` upstream. Certificate and host name are always verified."},
     {"host_header", &type_host_header, UPSTREAM(host_header), .initial_help = "the client's",
      .help = "The `Host` that the upstream gets."},
+    {"health_path", &type_request_target, UPSTREAM(health_path), .initial = "off",
+     .help = "Ask each address for this every second, and skip those that "
+             "[fail](proxying.md#health-checks)."},
     {"max_connections", &type_number, UPSTREAM(max_connections), .initial = "none",
      .min = 1, .max = 10000000, .word = "none",
      .help = "For all workers together; over HTTP/2 it counts streams. Requests over it queue for "
@@ -247,7 +253,8 @@ static const struct option_spec route_options[] = {
 static const struct option_spec admin_options[] = {
     {"listen", &type_addresses, CONFIG(admin_listen), .initial = "off",
      .reload = RELOAD_NEEDS_RESTART,
-     .help = "Where to serve `/metrics`, `/healthz`, `/readyz` and `/healthz/store`."},
+     .help = "Where to serve `/metrics`, `/healthz`, `/readyz`, `/healthz/store` and "
+             "`/healthz/upstream`."},
     {"socket", &type_socket, CONFIG(admin_socket),
      .initial_help = "in STATE, named after the first listen address",
      .reload = RELOAD_NEEDS_RESTART,

@@ -34,8 +34,8 @@ extern const struct value_type type_boolean, type_choice, type_number, type_dura
     type_statuses;
 extern const struct value_type type_text, type_path, type_secret_file, type_secrets_file,
     type_store_url;
-extern const struct value_type type_addresses, type_upstream_urls, type_question_url, type_socket,
-    type_cidrs;
+extern const struct value_type type_addresses, type_upstream_urls, type_question_url,
+    type_request_target, type_socket, type_cidrs;
 extern const struct value_type type_methods, type_header_patterns, type_origins, type_host_header,
     type_docs_url, type_selectors, type_previous_scope, type_path_patterns, type_host_patterns;
 

@@ -69,6 +69,23 @@ static bool parse_upstream_urls(struct value *value, struct error *error)
     return parse_endpoints(value, read_url, error);
 }
 
+static bool check_url_characters(struct slice text, struct error *error)
+{
+    return !strpbrk(text.data, "# \t") ||
+           error_set(error, "holds a space or a #; write them as %%20 and %%23");
+}
+
+static bool parse_request_target(struct value *value, struct error *error)
+{
+    struct slice text = value->items.items[0];
+    if (is_off(value))
+        return true;
+    if (text.data[0] != '/')
+        return error_set(error, "must be off, or a path that starts with /");
+    *(const char **)value->field = text.data;
+    return check_url_characters(text, error);
+}
+
 static bool parse_question_url(struct value *value, struct error *error)
 {
     struct question_url *url = value->field;
@@ -77,8 +94,8 @@ static bool parse_question_url(struct value *value, struct error *error)
     *url = (struct question_url){0};
     if (is_off(value))
         return true;
-    if (strpbrk(text.data, "# \t"))
-        return error_set(error, "holds a space or a #; write them as %%20 and %%23");
+    if (!check_url_characters(text, error))
+        return false;
     if (text.data[0] == '/') {
         url->target = text;
         return true;
@@ -124,5 +141,6 @@ const struct value_type type_addresses = {"list of addresses, or `off`", parse_a
                                           .is_list = true};
 const struct value_type type_upstream_urls = {"list of URLs", parse_upstream_urls, .is_list = true};
 const struct value_type type_question_url = {"path, URL, or `off`", .parse = parse_question_url};
+const struct value_type type_request_target = {"path, or `off`", .parse = parse_request_target};
 const struct value_type type_socket = {"path, or `off`", .parse = parse_socket};
 const struct value_type type_cidrs = {"list of CIDRs", parse_cidrs, .is_list = true};

@@ -10,6 +10,8 @@ struct front_settings {
     int64_t max_connections; /* for the whole group */
     int64_t max_header_size;
     int64_t header_timeout_ms, idle_timeout_ms;
+    bool proxy_protocol;
+    struct cidrs balancers; /* who may connect with it; borrowed until the next front_configure() */
     bool http2;
     bool makes_way; /* at the limit, the oldest connection that waits on its client is closed */
     SSL_CTX *tls;   /* may be NULL without TLS listeners */
@@ -21,6 +23,8 @@ struct front_group {
     _Atomic int64_t connections;
     _Atomic int64_t abandoned; /* requests that go on without their clients */
     _Atomic int64_t slots;     /* both, further streams, and one for each accepting front */
+
+    _Atomic int64_t proxy_quiet_until_ms; /* no more warnings about PROXY headers until then */
 };
 
 struct front_events {

@@ -1,5 +1,17 @@
 #include "http/message.h"
 
+#include <arpa/inet.h>
+
+void peer_set_ip(struct peer *peer, struct ip ip)
+{
+    struct in6_addr v6;
+    memcpy(&v6, ip.bytes, sizeof v6);
+    bool is_v4 = IN6_IS_ADDR_V4MAPPED(&v6);
+    inet_ntop(is_v4 ? AF_INET : AF_INET6, ip.bytes + (is_v4 ? 12 : 0), peer->address,
+              sizeof peer->address);
+    peer->ip = ip;
+}
+
 struct response response_copy(const struct response *response, struct arena *arena)
 {
     return (struct response){.status = response->status,

@@ -16,6 +16,8 @@ struct peer {
     uint8_t certificate_digest[32]; /* SHA-256 of the verified client certificate */
 };
 
+void peer_set_ip(struct peer *peer, struct ip ip);
+
 struct request {
     struct slice method;
     struct slice target; /* byte for byte */

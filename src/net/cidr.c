@@ -7,13 +7,22 @@ enum {
     MAPPED_PREFIX_BITS = 96
 };
 
+static const struct ip mapped_prefix = {.bytes = {[10] = 0xff, [11] = 0xff}};
+
+struct ip ip_from_bytes(const void *bytes, size_t size)
+{
+    struct ip ip = mapped_prefix;
+    memcpy(ip.bytes + sizeof ip.bytes - size, bytes, size);
+    return ip;
+}
+
 bool ip_parse(struct ip *ip, struct slice text)
 {
     char terminated[INET6_ADDRSTRLEN] = "";
-    if (!text.size || text.size >= sizeof terminated)
+    if (!text.size || text.size >= sizeof terminated || memchr(text.data, '\0', text.size))
         return false;
     memcpy(terminated, text.data, text.size);
-    *ip = (struct ip){.bytes = {[10] = 0xff, [11] = 0xff}};
+    *ip = mapped_prefix;
     return inet_pton(AF_INET, terminated, ip->bytes + MAPPED_PREFIX_BITS / 8) == 1 ||
            inet_pton(AF_INET6, terminated, ip->bytes) == 1;
 }

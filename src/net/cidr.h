@@ -21,6 +21,9 @@ struct cidrs {
 
 bool ip_parse(struct ip *ip, struct slice text);
 
+/* From 4 or 16 bytes in network order. */
+struct ip ip_from_bytes(const void *bytes, size_t size);
+
 /* Reads `10.0.0.0/8`, `fd00::/8`, a single address, or `unix` for peers on a unix socket. */
 bool cidr_parse(struct cidr *cidr, struct slice text, struct error *error);
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/loop.h"
+#include "upstream/health.h"
 #include "upstream/reputation.h"
 #include "upstream/settings.h"
 #include "upstream/slots.h"
@@ -11,6 +12,7 @@ struct backend {
     struct pool *pool;
     const struct endpoint *endpoint;
     struct reputation *reputation;
+    const struct health *health; /* NULL without a `health_path` */
     bool is_named;
     struct list idle_conns; /* the freshest first */
     struct h2_pool *h2;     /* NULL until it is first used */

@@ -155,7 +155,7 @@ static void fail_greeting(struct h2_conn *conn, const char *cause)
 {
     struct h2_pool *pool = conn->pool;
     struct pool *all = pool->backend->pool;
-    size_t next = (size_t)(pool->backend - all->backends + 1) % all->backend_count;
+    size_t next = pool_skip_unhealthy(all, (size_t)(pool->backend - all->backends + 1));
     struct stream_failure failure = unsent(cause);
     if (conn->state == H2_GREETING)
         pool_note_health(pool->backend, cause);

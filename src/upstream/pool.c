@@ -55,6 +55,25 @@ static void complete(struct conn_request *request, struct upstream_conn *conn, c
     request->on_ready(request, conn, failure);
 }
 
+static bool is_unhealthy(const struct backend *backend)
+{
+    return backend->health && backend->health->is_failing;
+}
+
+size_t pool_skip_unhealthy(const struct pool *pool, size_t index)
+{
+    for (size_t left = pool->backend_count; left; left--, index++)
+        if (!is_unhealthy(&pool->backends[index % pool->backend_count]))
+            break;
+    return index % pool->backend_count;
+}
+
+static bool is_skipped(const struct backend *backend)
+{
+    size_t index = (size_t)(backend - backend->pool->backends);
+    return is_unhealthy(backend) && pool_skip_unhealthy(backend->pool, index) != index;
+}
+
 static bool suits(const struct conn_request *request, const struct backend *backend)
 {
     return !request->needs_good_reputation || reputation_is_good(backend->reputation);
@@ -62,7 +81,7 @@ static bool suits(const struct conn_request *request, const struct backend *back
 
 static bool accepts(const void *request, const void *backend)
 {
-    return suits(request, backend);
+    return suits(request, backend) && !is_skipped(backend);
 }
 
 void pool_recycle(struct upstream_conn *conn)
@@ -101,7 +120,8 @@ bool pool_can_spare(const struct upstream_conn *conn, const struct conn_request 
 size_t pool_choose_backend(struct pool *pool)
 {
     for (size_t skipped = 0;; skipped++) {
-        size_t index = pool->turn++ % pool->backend_count;
+        size_t index = pool_skip_unhealthy(pool, pool->turn);
+        pool->turn = index + 1;
         struct backend *backend = &pool->backends[index];
         if (!backend->avoid_until_ms || skipped == pool->backend_count)
             return index;
@@ -114,6 +134,8 @@ size_t pool_choose_backend(struct pool *pool)
 
 void pool_note_health(struct backend *backend, const char *failure)
 {
+    if (backend->pool->settings->is_for_health_check)
+        return;
     if (failure && !backend->avoid_until_ms)
         log_error("cannot connect to the upstream at %s: %s",
                   endpoint_format(backend->endpoint).text, failure);
@@ -153,7 +175,7 @@ static void on_dial_done(void *owner, struct conn *socket, const char *failure)
     if (has_time || !request->was_delayed)
         pool_note_health(candidate->backend, failure);
     request->failed++;
-    if (has_time && request->started < pool->backend_count) {
+    if (has_time && request->started < request->candidate_count) {
         dial_next_backend(request);
     } else if (request->failed == request->started) {
         release_slot(request);
@@ -172,11 +194,9 @@ static void dial_next_backend(struct conn_request *request)
     }
     struct pool *pool = request->pool;
     int64_t left_ms = time_left_ms(request);
-    size_t untried = pool->backend_count - request->started;
-    struct backend *backend =
-        &pool->backends[(request->first_backend + request->started) % pool->backend_count];
+    size_t untried = request->candidate_count - request->started;
     struct candidate *candidate = &request->candidates[request->started++];
-    *candidate = (struct candidate){.request = request, .backend = backend};
+    const struct backend *backend = candidate->backend;
     candidate->dial = dial_start(pool->loop, &(struct dial_request){
                                                  .endpoint = backend->endpoint,
                                                  .tls = pool->settings->tls,
@@ -192,6 +212,21 @@ static void dial_next_backend(struct conn_request *request)
         timer_clear(&request->timer);
 }
 
+/* There is always a first, however health changes meanwhile. */
+static void list_candidates(struct conn_request *request)
+{
+    struct pool *pool = request->pool;
+    size_t first = pool_skip_unhealthy(pool, request->first_backend);
+    request->candidates = memory_alloc(pool->backend_count * sizeof *request->candidates);
+    request->candidate_count = 0;
+    for (size_t i = 0; i < pool->backend_count; i++) {
+        struct backend *backend = &pool->backends[(first + i) % pool->backend_count];
+        if (i == 0 || !is_skipped(backend))
+            request->candidates[request->candidate_count++] =
+                (struct candidate){.request = request, .backend = backend};
+    }
+}
+
 /* A request for HTTP/1 holds a slot from here on. */
 static void start_connecting(void *owner)
 {
@@ -199,7 +234,7 @@ static void start_connecting(void *owner)
     const struct pool *pool = request->pool;
     request->waiter = NULL;
     request->was_delayed = time_left_ms(request) < pool->settings->connect_timeout_ms / 2;
-    request->candidates = memory_alloc(pool->backend_count * sizeof *request->candidates);
+    list_candidates(request);
     dial_next_backend(request);
 }
 
@@ -250,7 +285,8 @@ struct upstream_conn *pool_acquire(struct pool *pool, struct conn_request *reque
 
     /* Out of slots, any backend's idle connection beats waiting. */
     for (size_t i = 0; i < pool->backend_count && !conn; i++)
-        conn = take_idle_conn(&pool->backends[i], request, verify);
+        if (!is_skipped(&pool->backends[i]))
+            conn = take_idle_conn(&pool->backends[i], request, verify);
     if (conn)
         pool_cancel(request);
     else
@@ -289,6 +325,7 @@ struct pool *pool_new(struct loop *loop, const struct upstream_settings *setting
         backend->pool = pool;
         backend->endpoint = &settings->endpoints.items[i];
         backend->reputation = reputation_for(backend->endpoint);
+        backend->health = settings->health_path ? health_for(settings, backend->endpoint) : NULL;
         backend->is_named = !address_from_endpoint(&literal, backend->endpoint);
         list_init(&backend->idle_conns);
     }

@@ -17,8 +17,8 @@ struct conn_request {
     struct slot_waiter *waiter; /* while queued */
     bool is_http2;              /* it takes no slot, since its streams do */
     size_t first_backend;
-    struct candidate *candidates; /* while connecting: one for each backend, in the order tried */
-    size_t started, failed;
+    struct candidate *candidates; /* while connecting: the backends to try, in order */
+    size_t candidate_count, started, failed;
     bool was_delayed; /* too little of its time was left to judge a backend by */
 };
 
@@ -29,7 +29,12 @@ struct upstream_conn *pool_acquire(struct pool *pool, struct conn_request *reque
 /* Opens a connection for HTTP/2, to `first` or else to another backend. `on_ready` follows. */
 void pool_dial_h2(struct backend *first, struct conn_request *request);
 
-/* The index of the next in turn that has not failed lately; if all have, simply the next. */
+/* The first index, from `index` on and wrapping round, of a backend that does not fail its health
+ * check. If all fail, none is skipped. */
+size_t pool_skip_unhealthy(const struct pool *pool, size_t index);
+
+/* Of those, the index of the next in turn that has not failed to connect lately; if all have,
+ * simply the next. */
 size_t pool_choose_backend(struct pool *pool);
 
 /* Whether a backend could be connected to: `failure` is NULL if so. */

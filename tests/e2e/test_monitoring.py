@@ -34,7 +34,7 @@ def test_promtool_accepts_the_rules():
 
 def test_every_query_has_data(start_daemon, cleanup, folder):
     target, port = f"127.0.0.1:{free_port()}", free_port()
-    daemon = start_daemon({"admin": {"listen": target}})
+    daemon = start_daemon({"admin": {"listen": target}, "upstream": {"health_path": "/up"}})
     (folder / "prometheus.yml").write_text(json.dumps({"scrape_configs": [{
         "job_name": "idemproxy", "scrape_interval": "500ms",
         "static_configs": [{"targets": [target]}]}]}))
@@ -56,7 +56,8 @@ def test_every_query_has_data(start_daemon, cleanup, folder):
 
 
 def test_the_manual_explains_every_alert_and_metric(start_daemon):
-    daemon = start_daemon({"admin": {"listen": f"127.0.0.1:{free_port()}"}})
+    daemon = start_daemon({"admin": {"listen": f"127.0.0.1:{free_port()}"},
+                           "upstream": {"health_path": "/up"}})
     metrics = {re.sub(r"(_bucket|_sum|_count)?(\{.*)?$", "", name) for name in metrics_of(daemon)}
     alerts = set(re.findall(r"alert: (\w+)", ALERTS.read_text()))
     manual = (ROOT / "docs/operating.md").read_text()

@@ -21,17 +21,38 @@ struct acceptor {
 /* evhttp takes the listener's argument for itself, so an error must find its acceptor here. */
 static _Thread_local struct acceptor *thread_acceptors;
 
+static void start_http(struct client_conn *client, int fd)
+{
+    struct front *front = client->front;
+    SSL *ssl = client->peer.tls ? tls_server_new(front->settings.tls, front->settings.http2) : NULL;
+    client->conn = conn_new(front->loop, fd, ssl);
+    client_start_reading(client);
+}
+
+static void on_proxy_header(void *owner, bool has_header)
+{
+    struct client_conn *client = owner;
+    if (has_header)
+        start_http(client, proxy_reader_free(client->proxy_reader));
+    else
+        client_close(client, STREAM_CLOSED, "there was no PROXY header to accept");
+}
+
 static void adopt_socket(struct client_conn *client)
 {
     struct front *front = client->front;
     int fd = codec_take_socket(&client->codec, &client->peer);
     if (fd < 0) {
         client_close(client, STREAM_CLOSED, "evhttp gave up the connection");
-        return;
+    } else if (!front->settings.proxy_protocol) {
+        start_http(client, fd);
+    } else {
+        client->proxy_reader = proxy_reader_new(front, fd, &client->peer, on_proxy_header, client);
+        client_set_state(client, CLIENT_IN_PROXY_HEADER);
+        if (front->draining)
+            client_drain(client);
+        proxy_reader_start(client->proxy_reader);
     }
-    SSL *ssl = client->peer.tls ? tls_server_new(front->settings.tls, front->settings.http2) : NULL;
-    client->conn = conn_new(front->loop, fd, ssl);
-    client_start_reading(client);
 }
 
 /* The steps that must wait until the current event has returned. */

@@ -21,7 +21,8 @@ static const struct {
     const char *name;
     unsigned moves;
 } states[CLIENT_STATE_COUNT] = {
-    [CLIENT_ACCEPTED] = {"accepted", TO(IDLE) | TO(CLOSED)},
+    [CLIENT_ACCEPTED] = {"accepted", TO(IN_PROXY_HEADER) | TO(IDLE) | TO(CLOSED)},
+    [CLIENT_IN_PROXY_HEADER] = {"in PROXY header", TO(IDLE) | TO(CLOSED)},
     [CLIENT_IDLE] = {"idle", TO(IN_HEAD) | TO(IN_REQUEST) | TO(HTTP2) | TO(CLOSING) | TO(CLOSED)},
     [CLIENT_IN_HEAD] = {"in head", TO(IN_REQUEST) | TO(HTTP2) | TO(CLOSED)},
     [CLIENT_IN_REQUEST] = {"in request",
@@ -53,7 +54,7 @@ void client_set_state(struct client_conn *client, enum client_state state)
               "a client's connection cannot go from %s to %s", states[client->state].name,
               states[state].name);
     const struct front_settings *settings = &client->front->settings;
-    bool is_new = client->state == CLIENT_ACCEPTED;
+    bool is_new = client->state == CLIENT_ACCEPTED || client->state == CLIENT_IN_PROXY_HEADER;
     client->state = state;
     if (state != CLIENT_IN_HEAD)
         budget_set(&client->head_hold, 0);
@@ -88,12 +89,20 @@ static bool is_cutting_off_unframed_response(const struct client_conn *client)
            (response->state != RESPONSE_ENDED || conn_backlog(client->conn));
 }
 
+static int take_socket(struct client_conn *client)
+{
+    if (client->state == CLIENT_ACCEPTED)
+        return codec_take_socket(&client->codec, &client->peer);
+    if (client->state == CLIENT_IN_PROXY_HEADER)
+        return proxy_reader_free(client->proxy_reader);
+    return conn_detach(client->conn);
+}
+
 static void close_sockets(struct client_conn *client)
 {
     if (is_cutting_off_unframed_response(client))
         conn_reset(client->conn);
-    int fd =
-        client->conn ? conn_detach(client->conn) : codec_take_socket(&client->codec, &client->peer);
+    int fd = take_socket(client);
     codec_free(&client->codec);
     if (fd >= 0)
         close(fd);
@@ -208,7 +217,7 @@ void client_drain(struct client_conn *client)
         client_shut_down(client);
     else if (client->state == CLIENT_HTTP2)
         h2_client_drain(client->http2);
-    else if (client->state == CLIENT_IDLE)
+    else if (client->state == CLIENT_IDLE || client->state == CLIENT_IN_PROXY_HEADER)
         timer_set(&client->timer, DRAIN_GRACE_MS);
 }
 

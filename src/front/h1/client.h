@@ -8,11 +8,13 @@
 #include "front/h1/codec.h"
 #include "front/h2/client.h"
 #include "front/internal.h"
+#include "front/proxy_reader.h"
 #include "front/tunnel.h"
 #include "http/framing.h"
 
 enum client_state {
-    CLIENT_ACCEPTED, /* evhttp still has the socket */
+    CLIENT_ACCEPTED,        /* evhttp still has the socket */
+    CLIENT_IN_PROXY_HEADER, /* `proxy_reader` has it */
     CLIENT_IDLE,
     CLIENT_IN_HEAD,
     CLIENT_IN_REQUEST, /* until both its body and its response have ended */
@@ -57,6 +59,7 @@ struct client_conn {
     struct front_connection base;
     struct front *front;
     enum client_state state;
+    struct proxy_reader *proxy_reader;
     struct conn *conn;
     struct peer peer;
     struct codec codec;

@@ -42,17 +42,13 @@ static void describe_peer(const struct sockaddr *address, struct peer *peer)
 {
     if (address->sa_family == AF_INET) {
         const struct in_addr *v4 = &((const struct sockaddr_in *)address)->sin_addr;
-        inet_ntop(AF_INET, v4, peer->address, sizeof peer->address);
+        peer_set_ip(peer, ip_from_bytes(v4, sizeof *v4));
     } else if (address->sa_family == AF_INET6) {
         const struct in6_addr *v6 = &((const struct sockaddr_in6 *)address)->sin6_addr;
-        bool mapped = IN6_IS_ADDR_V4MAPPED(v6); /* on a dual-stack socket from systemd */
-        inet_ntop(mapped ? AF_INET : AF_INET6, v6->s6_addr + (mapped ? 12 : 0), peer->address,
-                  sizeof peer->address);
+        peer_set_ip(peer, ip_from_bytes(v6, sizeof *v6));
     } else {
         memcpy(peer->address, "unix", sizeof "unix");
-        return;
     }
-    ip_parse(&peer->ip, slice_of(peer->address));
 }
 
 int codec_take_socket(struct codec *codec, struct peer *peer)

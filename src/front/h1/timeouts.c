@@ -76,7 +76,9 @@ static void check_lingering(struct client_conn *client)
 static void on_timer(struct timer *timer)
 {
     struct client_conn *client = CONTAINER_OF(timer, struct client_conn, timer);
-    if (client->state == CLIENT_IN_HEAD)
+    if (client->state == CLIENT_IN_PROXY_HEADER)
+        proxy_reader_time_out(client->proxy_reader);
+    else if (client->state == CLIENT_IN_HEAD)
         client_refuse(client, STREAM_STALLED, &problem_slow_head);
     else if (client->state == CLIENT_LINGERING)
         check_lingering(client);
