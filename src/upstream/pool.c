@@ -62,10 +62,13 @@ static bool is_unhealthy(const struct backend *backend)
 
 size_t pool_skip_unhealthy(const struct pool *pool, size_t index)
 {
-    for (size_t left = pool->backend_count; left; left--, index++)
-        if (!is_unhealthy(&pool->backends[index % pool->backend_count]))
-            break;
-    return index % pool->backend_count;
+    size_t first = index % pool->backend_count;
+    for (size_t i = 0; i < pool->backend_count; i++) {
+        size_t next = (first + i) % pool->backend_count;
+        if (!is_unhealthy(&pool->backends[next]))
+            return next;
+    }
+    return first;
 }
 
 static bool is_skipped(const struct backend *backend)

@@ -1,6 +1,7 @@
 /* A PROXY header reads the same however it is split, and whatever follows it. */
 #include "fuzz.h"
 
+#include "base/memory.h"
 #include "net/proxy_header.h"
 
 /* From memory of exactly that size, so that a read past the end is caught. */
