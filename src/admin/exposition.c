@@ -84,19 +84,31 @@ static void write_label_value(struct buffer *out, const char *text)
 }
 
 /* Zeros too: rate() cannot see the first increase of a series that was absent before. */
+static void write_outcomes(struct buffer *out, const char *name, const char *route,
+                           const char *label, const _Atomic int64_t *counts, enum outcome end)
+{
+    for (enum outcome outcome = 0; outcome < end; outcome++) {
+        buffer_printf(out, "idemproxy_%s{route=\"", name);
+        write_label_value(out, route);
+        struct slice value = outcome_name(outcome);
+        buffer_printf(out, "\",%s=\"%.*s\"} %" PRId64 "\n", label, SLICE_ARGS(value),
+                      atomic_load(&counts[outcome]));
+    }
+}
+
 static void write_requests(struct buffer *out)
 {
+    const struct route_counters *first = route_counters_first();
     write_family(out, (struct family){"requests_total", "counter", "Requests, by how they ended."});
-    for (const struct route_counters *counters = route_counters_first(); counters;
-         counters = counters->next) {
-        for (enum outcome outcome = 0; outcome < OUTCOME_COUNT; outcome++) {
-            buffer_add(out, SLICE("idemproxy_requests_total{route=\""));
-            write_label_value(out, counters->route);
-            struct slice name = outcome_name(outcome);
-            buffer_printf(out, "\",outcome=\"%.*s\"} %" PRId64 "\n", SLICE_ARGS(name),
-                          atomic_load(&counters->counts[outcome]));
-        }
-    }
+    for (const struct route_counters *each = first; each; each = each->next)
+        write_outcomes(out, "requests_total", each->route, "outcome", each->counts, OUTCOME_COUNT);
+
+    write_family(out, (struct family){"observed_total", "counter",
+                                      "Requests in observe mode, by how they would have ended."});
+    for (const struct route_counters *each = first; each; each = each->next)
+        if (each->has_observed)
+            write_outcomes(out, "observed_total", each->route, "would", each->observed,
+                           OUTCOME_OBSERVED);
 }
 
 static void write_histogram(struct buffer *out, struct family family,

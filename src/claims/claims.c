@@ -16,6 +16,7 @@ struct claims {
     struct lane writes;     /* of pieces */
     struct fetches fetches; /* with a lane of their own, so that neither starves the other */
     struct list all;
+    struct list observed; /* apart from those, since a stop does not wait for them */
     struct task *drained;
     bool closing;
 };
@@ -77,10 +78,10 @@ static void claim_free(struct claim *claim)
     watcher_cancel(&claim->watcher);
     timer_stop(&claim->timer);
     list_remove(&claim->link);
+    if (claims->drained && !claim->state.is_observed && list_empty(&claims->all))
+        loop_defer(claims->loop, claims->drained);
     claim_state_free(&claim->state);
     freelist_free(claim);
-    if (claims->drained && list_empty(&claims->all))
-        loop_defer(claims->loop, claims->drained);
 }
 
 static void submit(struct claim *claim)
@@ -187,7 +188,8 @@ static void on_reply(struct store_op *op, const struct store_reply *reply)
     struct claim_step step;
     enum claim_pieces pieces = state->pieces;
     bool had_response = state->has_response;
-    history_note(store_history(op->session), op, reply->result);
+    if (!state->is_observed)
+        history_note(store_history(op->session), op, reply->result);
     claim_state_on_reply(state, reply, clock_ms(), &step);
     follow_response(claim, pieces, had_response);
     if (claim->is_pending && state->phase == CLAIM_OVER && reply->failure)
@@ -222,7 +224,7 @@ struct claim *claim_start(struct claims *claims, const struct claim_request *req
                             .owner = owner};
     claim_state_init(&claim->state, request, clock_ms());
     timer_init(&claim->timer, claims->loop, on_timer);
-    list_append(&claims->all, &claim->link);
+    list_append(claim->state.is_observed ? &claims->observed : &claims->all, &claim->link);
     submit(claim);
     return claim;
 }
@@ -241,7 +243,7 @@ void claim_settle(struct claim *claim, const struct attempt_result *result,
     /* Keys that can settle themselves are counted apart, and raise no alert. */
     bool is_unknown = result->settlement == SETTLEMENT_UNKNOWN;
     if ((is_unknown || (result->settlement == SETTLEMENT_KEEP && result->in_doubt)) &&
-        !claim->state.is_previous)
+        !claim->state.is_previous && !claim->state.is_observed)
         metric_add(claim->state.may_ask ? METRIC_SETTLEABLE_KEYS
                    : is_unknown         ? METRIC_UNKNOWN_KEYS
                                         : METRIC_IN_DOUBT_KEYS,
@@ -262,6 +264,7 @@ struct claims *claims_new(struct loop *loop, struct store *store)
     lane_init(&claims->writes, claims->session);
     fetches_init(&claims->fetches, loop, claims->session);
     list_init(&claims->all);
+    list_init(&claims->observed);
     return claims;
 }
 
@@ -312,6 +315,8 @@ size_t claims_free(struct claims *claims)
         }
         claim_free(claim);
     }
+    for (struct list *link; (link = list_shift(&claims->observed));)
+        claim_free(CONTAINER_OF(link, struct claim, link));
     lane_free(&claims->writes);
     free(claims);
     return unsettled;

@@ -26,6 +26,8 @@ static bool gather(struct document *document, const struct config_sources *sourc
     set_flag(document, SECTION_SERVER, "listen", "--listen", sources->listen);
     set_flag(document, SECTION_UPSTREAM, "url", "--upstream", sources->upstream);
     set_flag(document, SECTION_STORE, "url", "--store", sources->store);
+    set_flag(document, SECTION_IDEMPOTENCY, "mode", "--observe",
+             sources->observe ? "observe" : NULL);
     return true;
 }
 

@@ -89,6 +89,7 @@ struct config_sources {
     const char *file;
     char *const *environment;              /* as in environ(7) */
     const char *listen, *upstream, *store; /* the flags */
+    bool observe;
     /* For commands that serve nothing: needs no upstream, reads no secret or certificate, and
      * leaves the store's URL NULL unless `url` gives it. */
     bool settings_only;

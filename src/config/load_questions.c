@@ -4,6 +4,10 @@
 #include "identity/selector.h"
 #include "net/tls.h"
 
+enum {
+    OBSERVING_CONNECTIONS = 32
+};
+
 static bool check_user(const struct config *config, struct route *route, struct error *error)
 {
     struct identity_rules *rules = &route->identity;
@@ -56,19 +60,37 @@ static bool find_upstream(struct config *config, struct route *route, const char
     return add_upstream(config, route_setting(config, route, name), url->endpoint, error);
 }
 
+/* Observe mode asks through connections of its own, and so takes none that a request needs. */
+static void set_apart(struct config *config, struct question_url *url)
+{
+    struct upstream_settings own = config->upstreams[url->upstream];
+    own.name = document_printf(config->document, "%s (observing)", own.name);
+    own.health_path = NULL;
+    if (!own.max_connections || own.max_connections > OBSERVING_CONNECTIONS)
+        own.max_connections = OBSERVING_CONNECTIONS;
+    for (url->upstream = 0; url->upstream < config->upstream_count; url->upstream++)
+        if (strcmp(config->upstreams[url->upstream].name, own.name) == 0)
+            return;
+    if (own.tls)
+        SSL_CTX_up_ref(own.tls);
+    config->upstreams[config->upstream_count++] = own;
+}
+
 bool load_questions(struct config *config, struct error *error)
 {
     size_t declared = config->upstream_count * sizeof *config->upstreams;
-    size_t room = declared + 2 * config->route_count * sizeof *config->upstreams;
+    size_t room = declared + 3 * config->route_count * sizeof *config->upstreams;
     config->upstreams = memcpy(arena_zeroed(&config->arena, room), config->upstreams, declared);
 
     for (struct route *route = config->routes; route < config->routes + config->route_count;
          route++) {
-        route->policy.can_settle = route->settle_url.target.size;
+        route->policy.can_settle = route->settle_url.target.size && !route->policy.observes;
         if (!check_user(config, route, error) ||
             !find_upstream(config, route, "auth_url", &route->auth_url, error) ||
             !find_upstream(config, route, "settle_url", &route->settle_url, error))
             return false;
+        if (route->policy.observes && route->identity.has_user)
+            set_apart(config, &route->auth_url);
     }
     return true;
 }

@@ -138,6 +138,10 @@ static const struct option_spec store_options[] = {
 static const struct option_spec idempotency_options[] = {
     {"enabled", &type_boolean, ROUTE(policy.enabled), .initial = "on",
      .help = "When off, requests are only proxied."},
+    {"mode", &type_choice, ROUTE(policy.observes), .initial = "enforce",
+     .choices = "enforce, observe",
+     .help = "With `observe`, requests are only proxied, and the log says what the guard would have "
+             "done."},
     {"methods", &type_methods, ROUTE(policy.methods),
      .initial = "POST, PATCH, DELETE, PUT:optional", .expands_default = true,
      .help = "The methods to guard. `required` does not apply to one with `:optional`. Of two "

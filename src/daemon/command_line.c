@@ -7,7 +7,7 @@ const char command_line_help[] =
     "idemproxy: a reverse proxy that makes an HTTP service safe to retry\n"
     "\n"
     "Usage:\n"
-    "  idemproxy [-c FILE] [--listen ADDR] [--upstream URL] [--store URL]\n"
+    "  idemproxy [-c FILE] [--listen ADDR] [--upstream URL] [--store URL] [--observe]\n"
     "  idemproxy -t | -T [-c FILE]\n"
     "  idemproxy schema [-c FILE]     print the SQL for the PostgreSQL store\n"
     "\n"
@@ -27,6 +27,7 @@ const char command_line_help[] =
     "      --listen ADDR    where to accept requests (default 127.0.0.1:8080)\n"
     "      --upstream URL   the service to guard, such as http://127.0.0.1:3000\n"
     "      --store URL      where records are kept (default: an SQLite file)\n"
+    "      --observe        refuse and replay nothing; log what would have happened\n"
     "  -t, --check          check the configuration\n"
     "  -T, --print          print the whole configuration, with secrets hidden\n"
     "  -V, --version        print the version\n"
@@ -40,6 +41,7 @@ enum {
     FLAG_LISTEN = 256,
     FLAG_UPSTREAM,
     FLAG_STORE,
+    FLAG_OBSERVE,
     FLAG_ADMIN
 };
 
@@ -50,6 +52,7 @@ static const struct option long_flags[] = {
     {"listen", required_argument, NULL, FLAG_LISTEN},
     {"upstream", required_argument, NULL, FLAG_UPSTREAM},
     {"store", required_argument, NULL, FLAG_STORE},
+    {"observe", no_argument, NULL, FLAG_OBSERVE},
     {"check", no_argument, NULL, 't'},
     {"print", no_argument, NULL, 'T'},
     {"version", no_argument, NULL, 'V'},
@@ -111,6 +114,9 @@ static bool take_flag(struct command_line *line, int flag, const char *argument,
         return set_once(&line->sources.upstream, "--upstream", error);
     case FLAG_STORE:
         return set_once(&line->sources.store, "--store", error);
+    case FLAG_OBSERVE:
+        line->sources.observe = true;
+        return true;
     case 't':
         return set_command(line, COMMAND_CHECK, error);
     case 'T':

@@ -16,6 +16,9 @@ enum {
     /* A full disk may take a renewal in place and refuse even this. Such a result harms no other
      * key, so it keeps its response and waits for room. */
     SMALL_RESULT_SIZE = 4096,
+    /* An observed request is answered before its result is recorded, so a prompt retry may find it
+     * still running. */
+    OBSERVED_RESULT_LAG_MS = 250,
     STRAY_WRITE_LIFE_MS = 15 * 60 * 1000 /* about as long as Linux retransmits */
 };
 
@@ -24,18 +27,19 @@ void claim_state_init(struct claim_state *state, const struct claim_request *req
 {
     const struct identity *identity = request->identity;
     const struct policy *policy = request->policy;
-    *state =
-        (struct claim_state){.phase = request->only_looks ? CLAIM_INSPECTING : CLAIM_CLAIMING,
-                             .only_looks = request->only_looks,
-                             .is_previous = request->twin.is_current,
-                             .id = identity->id,
-                             .identity = identity,
-                             .caller_key = identity->caller_key,
-                             .may_ask = policy->can_settle,
-                             .lease_ms = policy->lease_ms,
-                             .processing_ttl_ms = policy->processing_ttl_ms,
-                             .ttl_ms = policy->ttl_ms,
-                             .wait_until_ms = request->only_looks ? 0 : now_ms + policy->wait_ms};
+    int64_t wait_ms = policy->wait_ms + (policy->observes ? OBSERVED_RESULT_LAG_MS : 0);
+    *state = (struct claim_state){.phase = request->only_looks ? CLAIM_INSPECTING : CLAIM_CLAIMING,
+                                  .only_looks = request->only_looks,
+                                  .is_previous = request->twin.is_current,
+                                  .is_observed = policy->observes,
+                                  .id = identity->id,
+                                  .identity = identity,
+                                  .caller_key = identity->caller_key,
+                                  .may_ask = policy->can_settle,
+                                  .lease_ms = policy->lease_ms,
+                                  .processing_ttl_ms = policy->processing_ttl_ms,
+                                  .ttl_ms = policy->ttl_ms,
+                                  .wait_until_ms = request->only_looks ? 0 : now_ms + wait_ms};
     struct record running_record = {.id = identity->id,
                                     .token = request->attempt,
                                     .attempt = request->attempt,
@@ -43,6 +47,7 @@ void claim_state_init(struct claim_state *state, const struct claim_request *req
                                     .digests = identity->digests,
                                     .twin = request->twin,
                                     .may_ask = policy->can_settle,
+                                    .is_observed = policy->observes,
                                     .created_ms = request->created_ms,
                                     .method = request->method,
                                     .path = request->path,
@@ -319,6 +324,9 @@ void claim_state_on_reply(struct claim_state *state, const struct store_reply *r
         on_claim_reply(state, reply, now_ms, step);
     else
         on_settlement_reply(state, reply->result, now_ms, step);
+    /* Or they would pile up while the store is away, as no client waits for them. */
+    if (state->is_observed && (state->phase == CLAIM_RETRYING || state->phase == CLAIM_SWEEPING))
+        state->phase = CLAIM_OVER;
 }
 
 static struct sealer *encode_result(struct claim_state *state, const struct attempt_result *result)

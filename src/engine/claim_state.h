@@ -37,6 +37,7 @@ struct claim_state {
     unsigned repeats; /* in a row, for the back-off */
     bool may_ask, only_looks;
     bool is_previous;   /* its twin speaks for the key */
+    bool is_observed;   /* nothing rests on its record */
     bool met_record;    /* some attempt is known to have had the key */
     bool stray_claim;   /* the claim's reply was lost, or its release's */
     bool stray_renewal; /* a renewal's reply was lost */

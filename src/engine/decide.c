@@ -6,7 +6,9 @@
 
 bool decide_is_key(const struct store_id *id, struct slice value)
 {
-    return !store_id_equal(id, &roster_id) && !is_piece(value) && !is_tombstone(value);
+    struct record record;
+    return !store_id_equal(id, &roster_id) && !is_piece(value) && !is_tombstone(value) &&
+           !(record_decode_summary(&record, id, value) && record.is_observed);
 }
 
 bool decide_lacks_secret(const struct secrets *secrets, const struct record *record)

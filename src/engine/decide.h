@@ -31,7 +31,8 @@ void finding_copy(struct finding *finding, struct buffer *storage);
 enum verdict decide_retry(const struct identity *identity, const struct store_entry *found,
                           struct finding *finding);
 
-/* Whether a stored value stands for a key, readable or not. The roster and pieces do not. */
+/* Whether a stored value stands for a key, readable or not. The roster, pieces and the records of
+ * observe mode do not. */
 bool decide_is_key(const struct store_id *id, struct slice value);
 
 /* Whether it names a secret that the daemon lacks. */

@@ -14,6 +14,7 @@ static const struct slice names[OUTCOME_COUNT] = {
     [OUTCOME_BYPASSED] = SLICE_INIT("bypassed"),
     [OUTCOME_COMPLETE_ERROR] = SLICE_INIT("complete_error"),
     [OUTCOME_STALE] = SLICE_INIT("stale"),
+    [OUTCOME_OBSERVED] = SLICE_INIT("observed"),
 };
 
 struct slice outcome_name(enum outcome outcome)

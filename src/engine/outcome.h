@@ -1,4 +1,4 @@
-/* How a request ended: the values of Idempotency-Status, and `passed`. */
+/* How a request ended: the values of Idempotency-Status, `passed` and `observed`. */
 #pragma once
 
 #include "engine/decide.h"
@@ -17,6 +17,7 @@ enum outcome {
     OUTCOME_BYPASSED,
     OUTCOME_COMPLETE_ERROR,
     OUTCOME_STALE,
+    OUTCOME_OBSERVED, /* the last: a request that is observed would have had one of the others */
     OUTCOME_COUNT
 };
 

@@ -31,6 +31,7 @@ struct method_list {
 
 struct policy {
     bool enabled;
+    bool observes; /* `mode` */
     bool required;
     bool status_headers;
     bool pass_on_store_error;

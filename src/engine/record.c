@@ -19,6 +19,7 @@ enum flag {
     FLAG_FORMAT_1_DIGESTS = 16,
     FLAG_PIECES = 32,
     FLAG_MAY_ASK = 64,
+    FLAG_OBSERVED = 128,
     FLAG_TWIN = 256,
     FLAG_TWIN_IS_CURRENT = 512,
     FLAG_TWIN_IN_OTHER_STORE = 1024,
@@ -54,7 +55,7 @@ static int64_t flags_of(const struct record *record)
            (record->seal == SEAL_OPERATOR ? FLAG_OPERATOR_SEAL : 0) |
            (record->digests.is_format_1 ? FLAG_FORMAT_1_DIGESTS : 0) |
            (has_pieces ? FLAG_PIECES : 0) | twin_flags(&record->twin) |
-           (record->may_ask ? FLAG_MAY_ASK : 0);
+           (record->may_ask ? FLAG_MAY_ASK : 0) | (record->is_observed ? FLAG_OBSERVED : 0);
 }
 
 static void put_request(struct buffer *out, const struct record *record)
@@ -139,6 +140,7 @@ static bool take_flagged_fields(struct slice *in, struct record *record)
                                  .is_in_other_store = flags & FLAG_TWIN_IN_OTHER_STORE};
     record->in_doubt = flags & FLAG_IN_DOUBT;
     record->may_ask = flags & FLAG_MAY_ASK;
+    record->is_observed = flags & FLAG_OBSERVED;
     record->seal = flags & FLAG_OPERATOR_SEAL ? SEAL_OPERATOR : SEAL_CALLER;
     record->digests.is_format_1 = flags & FLAG_FORMAT_1_DIGESTS;
     return (!(flags & FLAG_SECRET) || take_secret_id(in, &record->digests.secret_id)) &&

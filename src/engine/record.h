@@ -57,7 +57,8 @@ struct record {
     int64_t revision; /* grows with every write, so that no two look alike */
     struct digests digests;
     struct twin twin;
-    bool may_ask; /* `settle_url` was set when it was sent, and it has not been written back */
+    bool may_ask;     /* `settle_url` was set when it was sent, and it has not been written back */
+    bool is_observed; /* made in observe mode: it guards nothing, and its response is empty */
     int64_t created_ms; /* by the owner's wall clock */
 
     /* For operators. Encoding cuts them short enough for a scan to return them. */

@@ -98,7 +98,7 @@ bool digest_key(struct request_view *view, struct slices key_parts, struct sha25
                 struct error *error)
 {
     struct hash hash;
-    hash_start(&hash, TAG_ID);
+    hash_start(&hash, view->input->is_observed ? TAG_OBSERVED_ID : TAG_ID);
     for (size_t i = 0; i < key_parts.count; i++) {
         hash_add_byte(&hash, TAG_KEY);
         hash_add(&hash, key_parts.items[i]);

@@ -13,6 +13,7 @@ enum {
 /* Says what follows it, so that values of two kinds never meet. Stored: never change one. */
 enum hash_tag {
     TAG_ID = 'I',
+    TAG_OBSERVED_ID = 'W',
     TAG_CALLER = 'C',
     TAG_FINGERPRINT = 'F',
     TAG_KEY = 'K',

@@ -65,6 +65,7 @@ struct identity_input {
     struct slice body;
     size_t max_decoded_size; /* a coded body that is larger than this is taken by its bytes */
     bool peer_is_trusted;
+    bool is_observed;          /* it gets an id that no guarded request has */
     const struct sha256 *user; /* see user.h; NULL while it is not known */
 };
 

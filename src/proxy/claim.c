@@ -9,7 +9,8 @@ static void refuse_other_caller(struct exchange *exchange, const struct record *
     struct caller_differences differences;
     identity_find_differences(exchange->claims.identities[exchange->claims.found_in],
                               &record->digests, &differences, &exchange->arena);
-    advice_on_differences(&differences);
+    if (!exchange->observation)
+        advice_on_differences(&differences);
     exchange->report.differs = differences.names;
     refuse_caller(exchange, &differences);
 }
@@ -98,6 +99,6 @@ void claim_begin(struct exchange *exchange)
         .on_event = on_claim_event,
         .owner = exchange};
     twins_start(&exchange->claims, &request);
-    if (!exchange->client)
+    if (!exchange->client && !exchange->observation)
         claim_on_client_gone(exchange);
 }

@@ -108,20 +108,38 @@ static struct slice choose_request_id(struct exchange *exchange)
                                       : token_text(&exchange->attempt, &exchange->arena);
 }
 
-void exchange_begin(struct exchanges *exchanges, struct stream *client,
-                    const struct request *request)
+static struct exchange *exchange_new(struct exchanges *exchanges, const struct request *request)
 {
     struct exchange *exchange = freelist_alloc(sizeof *exchange + INLINE_ARENA_SIZE);
     *exchange = (struct exchange){.exchanges = exchanges,
                                   .generation = generation_retain(exchanges->generation),
                                   .mode = MODE_PASS,
-                                  .client = client,
                                   .disposal.run = dispose,
                                   .report.started_us = clock_us()};
     arena_init(&exchange->arena, exchange + 1, INLINE_ARENA_SIZE);
+    request_copy(&exchange->request, request, &exchange->arena);
+    return exchange;
+}
+
+struct exchange *exchange_copy(const struct exchange *original)
+{
+    struct exchange *copy = exchange_new(original->exchanges, &original->request);
+    copy->attempt = original->attempt;
+    copy->request_id = arena_copy(&copy->arena, original->request_id);
+    copy->normal_path = arena_copy(&copy->arena, original->normal_path);
+    copy->route = original->route;
+    copy->policy = original->policy;
+    copy->is_grpc = original->is_grpc;
+    return copy;
+}
+
+void exchange_begin(struct exchanges *exchanges, struct stream *client,
+                    const struct request *request)
+{
+    struct exchange *exchange = exchange_new(exchanges, request);
+    exchange->client = client;
     list_append(&exchanges->all, &exchange->link);
 
-    request_copy(&exchange->request, request, &exchange->arena);
     random_fill(exchange->attempt.bytes, TOKEN_SIZE);
     exchange->request_id = choose_request_id(exchange);
     exchange->normal_path = path_normalize(exchange->request.path, &exchange->arena);
@@ -131,7 +149,9 @@ void exchange_begin(struct exchanges *exchanges, struct stream *client,
     exchange->is_grpc = grpc_is_call(&exchange->request.headers);
     login_imply(exchange);
 
-    if (!policy_method(exchange->policy, exchange->request.method)) {
+    if (exchange->policy->observes)
+        shadow_begin(exchange);
+    if (exchange->policy->observes || !policy_method(exchange->policy, exchange->request.method)) {
         pass_begin(exchange);
         return;
     }
@@ -143,7 +163,6 @@ void exchange_begin(struct exchanges *exchanges, struct stream *client,
 
 void exchange_end(struct exchange *exchange)
 {
-    struct exchanges *exchanges = exchange->exchanges;
     INVARIANT(!exchange->client, "an exchange ended in %s while its client waits",
               steps[exchange->step].name);
     exchange_move(exchange, STEP_DONE);
@@ -151,7 +170,19 @@ void exchange_end(struct exchange *exchange)
     room_stop(&exchange->run.room);
     auth_stop(exchange);
     abandoned_remove(exchange);
-    report_exchange(exchange);
+    if (exchange->observation)
+        shadow_on_own_end(exchange);
+    else
+        exchange_retire(exchange);
+}
+
+void exchange_retire(struct exchange *exchange)
+{
+    struct exchanges *exchanges = exchange->exchanges;
+    if (exchange->shadow)
+        shadow_on_real_end(exchange);
+    else
+        report_exchange(exchange);
     list_remove(&exchange->link);
     if (!exchange->identify.is_on_helper)
         loop_defer(exchanges->loop, &exchange->disposal);
@@ -249,7 +280,8 @@ bool exchange_hold_request_head(struct exchange *exchange)
 
 bool exchange_hold_response_head(struct exchange *exchange, const struct response *response)
 {
-    return hold_head(&exchange->response_head, response->reason, &response->headers);
+    return exchange->observation ||
+           hold_head(&exchange->response_head, response->reason, &response->headers);
 }
 
 size_t exchange_size(const struct exchange *exchange)

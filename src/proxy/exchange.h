@@ -21,6 +21,7 @@
 #include "proxy/run.h"
 #include "proxy/send.h"
 #include "proxy/settle.h"
+#include "proxy/shadow.h"
 #include "proxy/upload.h"
 
 /* What one worker's exchanges share. */
@@ -28,7 +29,8 @@ struct exchanges {
     struct loop *loop;
     struct claims *claims, *previous_claims; /* the same, except during a move between stores */
     struct generation *generation;           /* for new ones */
-    struct list all;
+    struct list all;                         /* but for shadows */
+    struct shadows shadows;
     struct abandoned_list abandoned;
     struct askers askers;
     void (*on_none_left)(struct exchanges *exchanges); /* optional */
@@ -77,6 +79,8 @@ struct exchange {
     struct slice normal_path, request_id;
     struct token attempt;
     bool is_grpc;
+    struct exchange *shadow;         /* of a request that is observed */
+    struct observation *observation; /* NULL unless this is a shadow */
 
     /* Each is written by its own file. */
     struct upload upload;
@@ -97,11 +101,17 @@ struct exchange {
 void exchange_begin(struct exchanges *exchanges, struct stream *client,
                     const struct request *request);
 
+/* Another at its start, for the same request, in no list and without a client. */
+struct exchange *exchange_copy(const struct exchange *original);
+
 /* Aborts the daemon on a move that is not in the table. */
 void exchange_move(struct exchange *exchange, enum step step);
 
 /* Lets go of the upstream, and reports. The memory lasts until the current callback returns. */
 void exchange_end(struct exchange *exchange);
+
+/* The last of exchange_end(), which a shadow puts off until its real exchange has ended too. */
+void exchange_retire(struct exchange *exchange);
 
 /* For one without a client: ends it as soon as its step allows. */
 void exchange_give_up(struct exchange *exchange, const char *cause);

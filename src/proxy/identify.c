@@ -15,6 +15,7 @@ enum {
 
 THREAD_POOL(helpers, "identify", 3);
 THREAD_POOL(large_body_helper, "identify-large", 1);
+THREAD_POOL(shadow_helper, "identify-shadow", 1); /* no real request waits behind a shadow */
 
 static void handle_keyless(struct exchange *exchange)
 {
@@ -48,6 +49,7 @@ static void compute(struct job *job)
                                    .normal_path = exchange->normal_path,
                                    .body = buffer_slice(&exchange->upload.body),
                                    .max_decoded_size = (size_t)exchange->policy->max_request_body,
+                                   .is_observed = exchange->observation,
                                    .peer_is_trusted = exchange_trusts_peer(exchange),
                                    .user = exchange->auth.has_user ? &exchange->auth.user : NULL};
     identify->status = identity_compute(&exchange->route->identity, &input, &identify->identity,
@@ -84,6 +86,17 @@ static void compute_on_helper(struct job *job)
     pthread_mutex_unlock(&turn);
 }
 
+static void handle_keyed(struct exchange *exchange)
+{
+    if (exchange->observation && exchange->observation->has_unguarded_method) {
+        exchange->claims.identities[PLACE_CURRENT] = &exchange->identify.identity; /* for the log */
+        exchange_end(exchange);
+        return;
+    }
+    advice_survey_caller(exchange->route, &exchange->identify.identity);
+    claim_begin(exchange);
+}
+
 static void on_computed(struct job *job)
 {
     struct exchange *exchange = CONTAINER_OF(job, struct exchange, identify.job);
@@ -94,8 +107,7 @@ static void on_computed(struct job *job)
     } else if (identify->status == KEY_NEEDS_USER) {
         auth_begin(exchange);
     } else if (identify->status == KEY_FOUND) {
-        advice_survey_caller(exchange->route, &identify->identity);
-        claim_begin(exchange);
+        handle_keyed(exchange);
     } else {
         handle_keyless(exchange);
     }
@@ -116,8 +128,11 @@ void identify_begin(struct exchange *exchange)
         return;
     }
     identify->is_on_helper = true;
-    identify->job = (struct job){.work = compute_on_helper, .finish = on_computed};
-    thread_pool_run(size > PARALLEL_LIMIT ? &large_body_helper : &helpers,
+    identify->job = (struct job){.work = exchange->observation ? compute : compute_on_helper,
+                                 .finish = on_computed};
+    thread_pool_run(exchange->observation   ? &shadow_helper
+                    : size > PARALLEL_LIMIT ? &large_body_helper
+                                            : &helpers,
                     exchange->exchanges->loop, &identify->job);
 }
 

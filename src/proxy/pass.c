@@ -8,12 +8,14 @@ void pass_on_data(struct exchange *exchange, struct slice piece)
     stream_write(exchange->upstream, piece);
     if (stream_is_congested(exchange->upstream))
         stream_pause(exchange->client);
+    shadow_on_request_data(exchange, piece);
 }
 
 void pass_on_end(struct exchange *exchange, const struct headers *trailers)
 {
     if (forward_streams_body(exchange))
         stream_end(exchange->upstream, trailers);
+    shadow_on_request_end(exchange, trailers);
 }
 
 void pass_on_client_gone(struct exchange *exchange)
@@ -33,7 +35,7 @@ static void on_drained(void *owner)
 static void on_head(void *owner, struct response *response, bool has_body)
 {
     struct exchange *exchange = owner;
-    (void)has_body;
+    shadow_on_response_head(exchange, response, has_body);
     exchange->pass.has_head = true;
     reply_start(exchange, response);
     if (!exchange->client)
@@ -42,6 +44,7 @@ static void on_head(void *owner, struct response *response, bool has_body)
 
 static void on_data(void *exchange, struct slice piece)
 {
+    shadow_on_response_data(exchange, piece.size);
     reply_relay(exchange, piece);
 }
 
@@ -50,6 +53,7 @@ static void on_end(void *owner, const struct headers *trailers)
     struct exchange *exchange = owner;
     struct headers forwarded = trailers_copy(trailers, &exchange->arena);
     exchange->upstream = NULL;
+    shadow_on_response_end(exchange, &forwarded);
     reply_end(exchange, &forwarded);
     exchange_end(exchange);
 }
@@ -68,8 +72,10 @@ static void fail(struct exchange *exchange, enum refusal refusal, const char *ca
 static void on_silence(void *owner)
 {
     struct exchange *exchange = owner;
-    if (!exchange->is_grpc)
-        fail(exchange, REFUSAL_UNGUARDED_TIMEOUT, "the upstream was silent for its timeout");
+    if (exchange->is_grpc)
+        return;
+    shadow_on_timeout(exchange);
+    fail(exchange, REFUSAL_UNGUARDED_TIMEOUT, "the upstream was silent for its timeout");
 }
 
 static void on_failure(void *owner, const struct stream_failure *failure)
@@ -83,6 +89,7 @@ static void on_failure(void *owner, const struct stream_failure *failure)
                  failure->detail);
         refusal = REFUSAL_UNGUARDED_CUT_OFF;
     }
+    shadow_on_failure(exchange, run_end_of(failure->error));
     fail(exchange, refusal, failure->detail);
 }
 
@@ -107,7 +114,7 @@ void pass_begin(struct exchange *exchange)
     exchange_move(exchange, STEP_PASS);
     exchange->report.outcome = exchange->mode == MODE_BYPASS ? OUTCOME_BYPASSED : OUTCOME_PASSED;
 
-    if (exchange->abandoned.is_given_up) {
+    if (exchange->abandoned.is_given_up || exchange->observation) {
         exchange_end(exchange);
         return;
     }

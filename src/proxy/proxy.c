@@ -2,10 +2,15 @@
 
 #include "proxy/exchange.h"
 
+enum {
+    LAST_SHADOWS_MS = 100 /* enough for a healthy store to take the last requests' records */
+};
+
 struct proxy {
     struct front *front;
     struct exchanges exchanges;
     struct task claims_drained, *drained;
+    struct timer last_shadows;
 };
 
 static void on_request(void *owner, struct stream *client, const struct request *request)
@@ -26,26 +31,36 @@ static void drain_previous_claims(struct task *task)
     claims_drain(proxy->exchanges.previous_claims, proxy->drained);
 }
 
-static void drain_claims(struct exchanges *exchanges)
+static void drain_claims(struct timer *timer)
 {
+    struct proxy *proxy = CONTAINER_OF(timer, struct proxy, last_shadows);
+    claims_drain(proxy->exchanges.claims, &proxy->claims_drained);
+}
+
+static void on_exchanges_drained(struct exchanges *exchanges)
+{
+    struct proxy *proxy = CONTAINER_OF(exchanges, struct proxy, exchanges);
     exchanges->on_none_left = NULL;
-    claims_drain(exchanges->claims,
-                 &CONTAINER_OF(exchanges, struct proxy, exchanges)->claims_drained);
+    if (exchanges->shadows.lingering)
+        timer_set(&proxy->last_shadows, LAST_SHADOWS_MS);
+    else
+        drain_claims(&proxy->last_shadows);
 }
 
 /* A drain waits for the connections, then the exchanges that outlived theirs, then the claims. */
 static void on_front_drained(void *owner)
 {
     struct proxy *proxy = owner;
-    proxy->exchanges.on_none_left = drain_claims;
+    proxy->exchanges.on_none_left = on_exchanges_drained;
     if (list_empty(&proxy->exchanges.all))
-        drain_claims(&proxy->exchanges);
+        on_exchanges_drained(&proxy->exchanges);
 }
 
 void proxy_prepare(const struct config *config)
 {
     for (size_t i = 0; i < config->route_count; i++)
-        route_counters_for(config->routes[i].name);
+        route_counters_for(config->routes[i].name)->has_observed |=
+            config->routes[i].policy.observes;
     for (size_t i = 0; i < config->upstream_count; i++)
         pool_prepare(&config->upstreams[i]);
 }
@@ -63,6 +78,8 @@ struct proxy *proxy_new(struct loop *loop, struct front_group *group, struct sto
         stores.previous ? claims_new(loop, stores.previous) : proxy->exchanges.claims;
     proxy->exchanges.generation = generation_new(loop, config);
     list_init(&proxy->exchanges.all);
+    list_init(&proxy->exchanges.shadows.all);
+    timer_init(&proxy->last_shadows, loop, drain_claims);
     abandoned_list_init(&proxy->exchanges.abandoned, loop, group);
     return proxy;
 }
@@ -92,6 +109,8 @@ size_t proxy_free(struct proxy *proxy)
     front_free(proxy->front);
     LIST_EACH(link, &proxy->exchanges.all)
         exchange_end(CONTAINER_OF(link, struct exchange, link));
+    shadows_stop(&proxy->exchanges.shadows);
+    timer_stop(&proxy->last_shadows);
     size_t unsettled = 0;
     if (proxy->exchanges.previous_claims != proxy->exchanges.claims)
         unsettled += claims_free(proxy->exchanges.previous_claims);

@@ -59,7 +59,7 @@ static void on_data(void *owner, struct slice piece)
         question_free(question);
         question->too_large = true;
         finish(exchange, NULL);
-    } else if (budget_request(&question->hold, size)) {
+    } else if (exchange->observation || budget_request(&question->hold, size)) {
         buffer_add(&question->body, piece);
     } else {
         finish(exchange, "max_buffered has no room for its answer");

@@ -6,9 +6,13 @@
 void record_begin(struct exchange *exchange)
 {
     struct run *run = &exchange->run;
+    const struct observation *observation = exchange->observation;
     exchange_move(exchange, STEP_RECORD);
-    struct stored_response stored = decide_stored_response(
-        exchange->policy, &run->response, buffer_slice(&run->body), &exchange->arena);
+    /* A shadow's is empty, but there: without one, a record says that it was too large. */
+    struct stored_response stored = {0};
+    if (!observation)
+        stored = decide_stored_response(exchange->policy, &run->response, buffer_slice(&run->body),
+                                        &exchange->arena);
     if (seal_needs_pieces(&stored)) {
         exchange->recording.body = shared_body_new(&run->body, &run->hold);
         stored.body = buffer_slice(&exchange->recording.body->bytes);
@@ -17,7 +21,8 @@ void record_begin(struct exchange *exchange)
                  &(struct attempt_result){.settlement = run->judgement.settlement,
                                           .status = run->response.status,
                                           .in_doubt = run->judgement.in_doubt,
-                                          .answered_ms = clock_wall_ms(),
+                                          .answered_ms = observation ? observation->answered_ms
+                                                                     : clock_wall_ms(),
                                           .response = run->too_large ? NULL : &stored},
                  exchange->recording.body);
 }
@@ -45,15 +50,12 @@ static void deliver_response(struct exchange *exchange, enum claim_event event)
     exchange_end(exchange);
 }
 
-void record_on_settled(struct exchange *exchange, enum claim_event event)
+void record_refuse(struct exchange *exchange)
 {
     const struct run *run = &exchange->run;
-    report_settlement(exchange);
-    if (run->end == RUN_ANSWERED) {
-        deliver_response(exchange, event);
-        return;
-    }
-    if (run->end == RUN_BROKEN) {
+    if (exchange->observation && exchange->observation->has_timed_out) {
+        refusal_send(exchange, REFUSAL_TIMEOUT);
+    } else if (run->end == RUN_BROKEN) {
         if (run->is_relayed)
             reply_abort(exchange);
         refusal_send(exchange, exchange->policy->can_settle ? REFUSAL_UNSETTLED : REFUSAL_CUT_OFF);
@@ -62,6 +64,16 @@ void record_on_settled(struct exchange *exchange, enum claim_event event)
                      run->end == RUN_NO_CONNECTION ? REFUSAL_NO_CONNECTION : REFUSAL_UNREACHABLE);
     }
     exchange_end(exchange);
+}
+
+void record_on_settled(struct exchange *exchange, enum claim_event event)
+{
+    if (!exchange->observation)
+        report_settlement(exchange);
+    if (exchange->run.end == RUN_ANSWERED)
+        deliver_response(exchange, event);
+    else
+        record_refuse(exchange);
 }
 
 void recording_free(struct recording *recording)

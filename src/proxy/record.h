@@ -11,4 +11,8 @@ struct recording {
 
 void record_begin(struct exchange *exchange);
 void record_on_settled(struct exchange *exchange, enum claim_event event);
+
+/* Ends an exchange whose run brought no whole response. */
+void record_refuse(struct exchange *exchange);
+
 void recording_free(struct recording *recording);

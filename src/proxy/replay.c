@@ -192,6 +192,8 @@ void replay_begin(struct exchange *exchange, const struct finding *finding)
     exchange->replay.answered_ms = finding->record.answered_ms;
     if (finding->record.state == RECORD_DONE_NOT_STORED)
         refuse(exchange, REFUSAL_NOT_STORED);
+    else if (exchange->observation)
+        shadow_replay(exchange, &finding->record);
     else if (finding->record.pieces_size)
         replay_from_pieces(exchange, finding);
     else

@@ -68,8 +68,12 @@ static void write_access_line(const struct exchange *exchange)
     const struct report *report = &exchange->report;
     const struct cidrs *trusted = &exchange->generation->config->trusted_proxies;
     int status_code = report->status ? report->status : CLIENT_LEFT_STATUS;
+    int64_t ended_us = report->ended_us ? report->ended_us : clock_us();
+    bool is_observed = report->outcome == OUTCOME_OBSERVED;
+    bool has_unguarded_method = is_observed && exchange->observation->has_unguarded_method;
     const struct log_field fields[] = {
         {SLICE("outcome"), outcome_name(report->outcome), false},
+        {SLICE("would"), is_observed ? outcome_name(report->would) : SLICE(""), false},
         {SLICE("code"), optional(report->code), false},
         {SLICE("id"), report_record_id(exchange, id), false},
         {SLICE("attempt"), report->attempt, false},
@@ -81,10 +85,12 @@ static void write_access_line(const struct exchange *exchange)
         {SLICE("path"), slice_first(exchange->request.path, LONGEST_FIELD), false},
         {SLICE("status"), text_number((uint64_t)status_code, status), true},
         {SLICE("grpc_status"), report->grpc_status, true},
-        {SLICE("duration_ms"), format_ms(clock_us() - report->started_us, duration), true},
+        {SLICE("duration_ms"), format_ms(ended_us - report->started_us, duration), true},
         {SLICE("auth"), optional(report->auth), false},
         {SLICE("verdict"), optional(report->verdict), false},
         {SLICE("differs"), report->differs, false},
+        {SLICE("key_like"), report->key_like, false},
+        {SLICE("unguarded_method"), has_unguarded_method ? SLICE("true") : SLICE(""), true},
         {SLICE("cause"), optional(report->cause ? report->cause : report->client_cause), false},
     };
     log_fields(SLICE("request"), fields, COUNT_OF(fields));
@@ -95,12 +101,17 @@ void report_exchange(struct exchange *exchange)
     if (exchange->report.is_written)
         return;
     exchange->report.is_written = true;
-    exchange->generation->counters[exchange->route->index]->counts[exchange->report.outcome]++;
+    struct route_counters *counters = exchange->generation->counters[exchange->route->index];
+    bool is_observed = exchange->report.outcome == OUTCOME_OBSERVED;
+    counters->counts[exchange->report.outcome]++;
+    if (is_observed)
+        counters->observed[exchange->report.would]++;
     if (exchange->report.outcome == OUTCOME_UNKNOWN && !exchange->report.may_settle)
         metric_add(METRIC_BLOCKED_REQUESTS, 1);
 
     enum access_log lines = exchange->generation->config->access_log;
-    if (lines == ACCESS_LOG_ALL || (lines == ACCESS_LOG_GUARDED && exchange->mode != MODE_PASS))
+    if (lines == ACCESS_LOG_ALL ||
+        (lines == ACCESS_LOG_GUARDED && (is_observed || exchange->mode != MODE_PASS)))
         write_access_line(exchange);
 }
 

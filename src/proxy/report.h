@@ -11,12 +11,15 @@ struct generation;
 
 struct report {
     int64_t started_us;
+    int64_t ended_us; /* 0 unless that was before the report */
     enum outcome outcome;
+    enum outcome would; /* for OUTCOME_OBSERVED */
     int status;
     const char *code;
     const char *cause;        /* of the outcome */
     const char *client_cause; /* why the client left; it never hides the other */
     struct slice attempt, differs, grpc_status;
+    struct slice key_like;
     const char *auth, *verdict; /* what auth_url and settle_url said */
     bool may_settle;            /* an unknown outcome is one that settle_url can settle */
     bool is_written;

@@ -11,7 +11,14 @@ enum {
     STREAM_AFTER_MS = 500
 };
 
-static void finish(struct exchange *exchange, enum run_end end)
+enum run_end run_end_of(enum stream_error error)
+{
+    if (!stream_error_proves_unsent(error))
+        return RUN_BROKEN;
+    return error == STREAM_NO_CONNECTION ? RUN_NO_CONNECTION : RUN_UNREACHABLE;
+}
+
+void run_finish(struct exchange *exchange, enum run_end end)
 {
     struct run *run = &exchange->run;
     run->end = end;
@@ -26,7 +33,7 @@ static void finish(struct exchange *exchange, enum run_end end)
 
 void run_give_up(struct exchange *exchange)
 {
-    finish(exchange, RUN_BROKEN);
+    run_finish(exchange, RUN_BROKEN);
 }
 
 void run_resume(struct exchange *exchange)
@@ -182,7 +189,7 @@ static void on_end(void *owner, const struct headers *trailers)
         run->judgement = judge_grpc_response(exchange->policy, &exchange->request, &run->response,
                                              run->body_size > 0);
     exchange->upstream = NULL;
-    finish(exchange, RUN_ANSWERED);
+    run_finish(exchange, RUN_ANSWERED);
 }
 
 static void on_failure(void *owner, const struct stream_failure *failure)
@@ -190,11 +197,7 @@ static void on_failure(void *owner, const struct stream_failure *failure)
     struct exchange *exchange = owner;
     exchange->upstream = NULL;
     report_cause(exchange, failure->detail);
-    if (!stream_error_proves_unsent(failure->error))
-        finish(exchange, RUN_BROKEN);
-    else
-        finish(exchange,
-               failure->error == STREAM_NO_CONNECTION ? RUN_NO_CONNECTION : RUN_UNREACHABLE);
+    run_finish(exchange, run_end_of(failure->error));
 }
 
 void run_begin(struct exchange *exchange)
@@ -207,8 +210,10 @@ void run_begin(struct exchange *exchange)
                                                 .on_failure = on_failure};
     exchange_move(exchange, STEP_RUN);
     exchange->report.outcome = OUTCOME_UNKNOWN; /* should the daemon stop first */
-    if (exchange->abandoned.is_given_up)
-        finish(exchange, RUN_NO_CONNECTION);
+    if (exchange->observation)
+        shadow_run(exchange);
+    else if (exchange->abandoned.is_given_up)
+        run_finish(exchange, RUN_NO_CONNECTION);
     else
         forward_request(exchange, &events);
 }

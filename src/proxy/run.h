@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/status_rules.h"
+#include "http/stream.h"
 #include "proxy/room.h"
 
 struct exchange;
@@ -32,5 +33,7 @@ void run_begin(struct exchange *exchange);
 /* The client has caught up, or left: lets the upstream go on, unless the body waits for room. */
 void run_resume(struct exchange *exchange);
 
+enum run_end run_end_of(enum stream_error error);
+void run_finish(struct exchange *exchange, enum run_end end);
 void run_give_up(struct exchange *exchange);
 void run_free(struct run *run);
