@@ -70,6 +70,7 @@ static const struct resource {
     {"/keys/show", keys_show, true},
     {"/keys/release", keys_release, true},
     {"/keys/resolve", keys_resolve, true},
+    {"/keys/erase", keys_erase, true},
 };
 
 static const struct resource *find_resource(const struct admin_listener *listener,

@@ -75,6 +75,18 @@ bool arguments_id(struct admin_call *call, struct store_id *id, struct error *er
                      2 * STORE_ID_SIZE);
 }
 
+bool arguments_attempt(struct admin_call *call, const struct token **attempt, struct error *error)
+{
+    struct slice text = admin_call_option(call, "attempt");
+    struct token *token = text.data ? arena_alloc(&call->arena, sizeof *token) : NULL;
+    *attempt = token;
+    return !token || text_unhex(slice_trim(text), token->bytes, TOKEN_SIZE) ||
+           error_set(error,
+                     "an attempt is %d hexadecimal digits, as in Idempotency-Attempt and in "
+                     "`keys list --json`",
+                     2 * TOKEN_SIZE);
+}
+
 bool arguments_response(struct admin_call *call, struct response *response, struct error *error)
 {
     int64_t status = 0;

@@ -42,6 +42,7 @@ void admin_call_start(struct daemon_state *daemon, struct stream *client,
         .on_data = on_data, .on_end = on_end, .on_failure = on_failure};
     struct admin_call *call = memory_zeroed(sizeof *call);
     call->daemon = daemon;
+    call->uid = request->peer.uid;
     call->client = client;
     call->handle = handle;
     call->query = arena_copy(&call->arena, request->query);

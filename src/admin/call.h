@@ -18,6 +18,7 @@ struct daemon_state {
 
 struct admin_call {
     struct daemon_state *daemon;
+    uid_t uid; /* who gave the command */
     struct arena arena;
     struct buffer body;
     struct headers response_headers;

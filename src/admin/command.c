@@ -7,10 +7,11 @@ static const struct form {
     const char *options;
 } forms[] = {
     {"reload", NULL, false, "socket"},
-    {"keys", "list", false, "socket, json, state"},
+    {"keys", "list", false, "socket, json, state, status, since, path, request-id, attempt"},
     {"keys", "show", true, "socket, json, key, path, method, header, user, body-file"},
-    {"keys", "release", true, "socket, force"},
-    {"keys", "resolve", true, "socket, force, status, header, body-file"},
+    {"keys", "release", true, "socket, force, reason, attempt"},
+    {"keys", "resolve", true, "socket, force, reason, attempt, status, header, body-file"},
+    {"keys", "erase", true, "socket, reason, attempt"},
 };
 
 bool command_add_word(struct admin_command *command, const char *word, struct error *error)
@@ -61,6 +62,24 @@ static bool form_takes(const struct form *form, const char *name)
     return false;
 }
 
+bool command_is_bulk(const struct admin_command *command)
+{
+    return command->word_count > 2 && strcmp(command->words[2], "-") == 0;
+}
+
+static bool check_bulk(const struct admin_command *command, const struct form *form,
+                       struct error *error)
+{
+    const char *body_file = command_option(command, "body-file");
+    if (!form_takes(form, "attempt"))
+        return error_set(error, "`%s` needs an id, not -", form->second);
+    if (command_option(command, "attempt"))
+        return error_set(error, "with -, each line has its attempt, so leave out --attempt");
+    if (body_file && strcmp(body_file, "-") == 0)
+        return error_set(error, "standard input cannot be both the lines and --body-file");
+    return true;
+}
+
 bool command_check(const struct admin_command *command, struct error *error)
 {
     if (!command->word_count)
@@ -68,7 +87,7 @@ bool command_check(const struct admin_command *command, struct error *error)
                error_set(error, "--%s goes with `idemproxy keys`", command->options[0].name);
     const struct form *form = find_form(command);
     if (!form)
-        return error_set(error, "`keys` needs list, show, release or resolve");
+        return error_set(error, "`keys` needs list, show, release, resolve or erase");
 
     const char *verb = form->second ? form->second : form->first;
     for (size_t i = 0; i < command->option_count; i++)
@@ -81,9 +100,11 @@ bool command_check(const struct admin_command *command, struct error *error)
         return error_set(error, "`%s` takes no id%s", verb, by_key ? " with --key" : "");
     if (!has_id && !by_key && form->takes_id)
         return error_set(error, "`%s` needs one id", verb);
-    if (by_key != (command_option(command, "path") != NULL))
+    if (form_takes(form, "key") && by_key != (command_option(command, "path") != NULL))
         return error_set(error, "--key and --path go together");
-    if (form_takes(form, "status") && !command_option(command, "status"))
+    if (command_is_bulk(command))
+        return check_bulk(command, form, error);
+    if (strcmp(verb, "resolve") == 0 && !command_option(command, "status"))
         return error_set(error, "`%s` needs --status", verb);
     return true;
 }

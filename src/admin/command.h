@@ -26,6 +26,9 @@ bool command_add_option(struct admin_command *command, const char *name, const c
 /* The first such option's value, "" if it takes none, or NULL. */
 const char *command_option(const struct admin_command *command, const char *name);
 
+/* Whether it has `-` for an id, and so takes its records from standard input. */
+bool command_is_bulk(const struct admin_command *command);
+
 /* Whether the words and options go together. No words and no options do. */
 bool command_check(const struct admin_command *command, struct error *error);
 

@@ -1,9 +1,9 @@
 #include "admin/command.h"
 
+#include "admin/command_bulk.h"
 #include "admin/locate.h"
 #include "admin/remote.h"
 #include "base/clock.h"
-#include "base/text.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -43,22 +43,18 @@ static bool read_body(struct buffer *body, const char *name, struct error *error
     return read && (body->size <= MAX_BODY || error_set(error, "%s is over 256 MiB", name));
 }
 
-static void add_parameter(struct buffer *target, const char *name, struct slice value)
-{
-    buffer_printf(target, "%s=", name);
-    text_add_percent_encoded(target, value);
-    buffer_add_byte(target, '&');
-}
-
 static void write_target(struct buffer *target, const struct admin_command *command)
 {
     for (size_t i = 0; i < command->word_count && i < 2; i++)
         buffer_printf(target, "/%s", command->words[i]);
     buffer_add_byte(target, '?');
-    if (command->word_count > 2)
-        add_parameter(target, "id", slice_of(command->words[2]));
+    if (command->word_count > 2 && !command_is_bulk(command))
+        remote_add_parameter(target, "id", slice_of(command->words[2]));
     for (size_t i = 0; i < command->option_count; i++)
-        add_parameter(target, command->options[i].name, slice_of(command->options[i].value));
+        remote_add_parameter(target, command->options[i].name, slice_of(command->options[i].value));
+    const char *sudo_user = getenv("SUDO_USER");
+    if (sudo_user)
+        remote_add_parameter(target, "sudo-user", slice_of(sudo_user));
 }
 
 static void hide_progress(struct session *session)
@@ -113,7 +109,7 @@ static bool fetch_pages(struct session *session, struct error *error)
             return true;
 
         session->target.size = without_cursor;
-        add_parameter(&session->target, "cursor", cursor);
+        remote_add_parameter(&session->target, "cursor", cursor);
         /* Requests wait behind a page, so most of the time they get the store to themselves. */
         usleep((useconds_t)MIN(PAUSE_PER_PAGE_TIME * took_us, LONGEST_PAUSE_US));
     }
@@ -131,7 +127,10 @@ bool command_run(const struct admin_command *command, const struct config_source
 
     bool done = (socket_path || locate_socket(session.socket_path, sources, error)) &&
                 (!body_file || read_body(&session.body, body_file, error)) &&
-                fetch_pages(&session, error);
+                (command_is_bulk(command)
+                     ? command_run_bulk(command, session.socket_path, buffer_slice(&session.target),
+                                        buffer_slice(&session.body), error)
+                     : fetch_pages(&session, error));
     hide_progress(&session);
     buffer_free(&session.target);
     buffer_free(&session.body);

@@ -10,3 +10,4 @@ void keys_list(struct admin_call *call);
 void keys_show(struct admin_call *call);
 void keys_release(struct admin_call *call);
 void keys_resolve(struct admin_call *call);
+void keys_erase(struct admin_call *call);

@@ -3,7 +3,7 @@
 
 #include "admin/arguments.h"
 #include "admin/keys_errors.h"
-#include "admin/view.h"
+#include "admin/keys_filter.h"
 #include "base/text.h"
 
 #include <stdio.h>
@@ -18,14 +18,10 @@ static void add_header(struct admin_call *call, struct slice name, struct slice 
     headers_add(&call->response_headers, &call->arena, name, arena_copy(&call->arena, value));
 }
 
-static void on_page(struct admin_call *call, const struct store_reply *reply)
+static void write_page(struct admin_call *call, const struct store_reply *reply,
+                       const struct keys_filter *filter)
 {
-    if (reply->result != STORE_APPLIED) {
-        keys_say_store_failed(call, reply->failure);
-        return;
-    }
     bool json = arguments_has(call, "json");
-    struct slice state = admin_call_option(call, "state");
     if (!json && !call->op.cursor->text[0])
         view_write_heading(&call->response_body);
     for (size_t i = 0; i < reply->page_size; i++) {
@@ -34,7 +30,7 @@ static void on_page(struct admin_call *call, const struct store_reply *reply)
         if (!reply->page[i].value.size || !decide_is_key(&reply->page[i].id, reply->page[i].value))
             continue;
         view_init(&view, &reply->page[i], &call->daemon->config->secrets, false);
-        if (state.data && !view_has_state(&view, state))
+        if (!keys_filter_matches(filter, &view, &call->arena))
             continue;
         if (json)
             view_write_fields(&call->response_body, &view, true);
@@ -44,17 +40,35 @@ static void on_page(struct admin_call *call, const struct store_reply *reply)
     char number[TEXT_NUMBER_SIZE];
     add_header(call, SLICE("Scanned"), text_number(reply->page_size, number));
     add_header(call, SLICE("Cursor"), slice_of(reply->next.text));
-    finish_listing(call);
+}
+
+/* Lives in the call's arena. */
+struct listing {
+    struct store_cursor cursor;
+    struct keys_filter filter;
+};
+
+static void on_page(struct admin_call *call, const struct store_reply *reply)
+{
+    struct keys_filter *filter = &CONTAINER_OF(call->op.cursor, struct listing, cursor)->filter;
+    if (reply->result == STORE_APPLIED)
+        write_page(call, reply, filter);
+    keys_filter_free(filter);
+    if (reply->result == STORE_APPLIED)
+        finish_listing(call);
+    else
+        keys_say_store_failed(call, reply->failure);
 }
 
 void keys_list(struct admin_call *call)
 {
-    struct slice state = admin_call_option(call, "state");
-    if (state.data && !view_is_state(state)) {
-        admin_call_say(call, 400, "--state takes running, done, in_doubt, unknown or unreadable");
+    struct listing *listing = arena_zeroed(&call->arena, sizeof *listing);
+    struct error error;
+    if (!keys_filter_init(&listing->filter, call, &error)) {
+        admin_call_say(call, 400, "%s", error.text);
         return;
     }
-    struct store_cursor *cursor = arena_zeroed(&call->arena, sizeof *cursor);
+    struct store_cursor *cursor = &listing->cursor;
     struct slice cursor_text = admin_call_option(call, "cursor");
     snprintf(cursor->text, sizeof cursor->text, "%.*s", SLICE_ARGS(cursor_text));
     call->op = (struct store_op){.verb = STORE_SCAN, .cursor = cursor};

@@ -1,5 +1,7 @@
 #include "admin/remote.h"
 
+#include "base/text.h"
+
 #include <errno.h>
 #include <stdio.h>
 #include <sys/socket.h>
@@ -103,12 +105,19 @@ static bool parse(struct remote_response *response)
     return (size_t)length == response->body.size;
 }
 
-bool remote_call(const char *socket_path, struct slice target, struct slice body,
-                 struct remote_response *response, struct error *error)
+void remote_add_parameter(struct buffer *target, const char *name, struct slice value)
+{
+    buffer_printf(target, "%s=", name);
+    text_add_percent_encoded(target, value);
+    buffer_add_byte(target, '&');
+}
+
+int remote_send(const char *socket_path, struct slice target, struct slice body,
+                struct error *error)
 {
     int fd = open_connection(socket_path, error);
     if (fd < 0)
-        return false;
+        return -1;
 
     struct buffer head = {0};
     buffer_printf(&head,
@@ -118,7 +127,12 @@ bool remote_call(const char *socket_path, struct slice target, struct slice body
     send_all(fd, buffer_slice(&head));
     send_all(fd, body);
     buffer_free(&head);
+    return fd;
+}
 
+bool remote_receive(int fd, const char *socket_path, struct remote_response *response,
+                    struct error *error)
+{
     response->bytes.size = 0;
     receive_all(fd, &response->bytes);
     close(fd);
@@ -127,4 +141,11 @@ bool remote_call(const char *socket_path, struct slice target, struct slice body
                      "the daemon on %s stopped, or did not answer within %d s; the command may "
                      "have taken effect",
                      socket_path, TIMEOUT_S);
+}
+
+bool remote_call(const char *socket_path, struct slice target, struct slice body,
+                 struct remote_response *response, struct error *error)
+{
+    int fd = remote_send(socket_path, target, body, error);
+    return fd >= 0 && remote_receive(fd, socket_path, response, error);
 }

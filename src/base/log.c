@@ -65,13 +65,19 @@ static void write_line(enum log_level level, struct slice message, const struct 
             add_field(&line, &fields[i], json);
     buffer_add(&line, json ? SLICE("}\n") : SLICE("\n"));
 
-    log_writer_add(buffer_slice(&line), level != LOG_LEVEL_DEBUG && !count);
+    log_writer_add(buffer_slice(&line),
+                   level < LOG_LEVEL_INFO || (level == LOG_LEVEL_INFO && !count));
     buffer_free(&line);
 }
 
 void log_fields(struct slice message, const struct log_field *fields, size_t count)
 {
     write_line(LOG_LEVEL_INFO, message, fields, count);
+}
+
+void log_audit(struct slice message, const struct log_field *fields, size_t count)
+{
+    write_line(LOG_LEVEL_WARN, message, fields, count);
 }
 
 void log_at(enum log_level level, const char *format, ...)

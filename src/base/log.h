@@ -33,6 +33,9 @@ void log_flush(void);
 /* Writes a line at level info, whatever the configured level. Empty fields are left out. */
 void log_fields(struct slice message, const struct log_field *fields, size_t count);
 
+/* The same at level warn, and access lines cannot crowd it out. */
+void log_audit(struct slice message, const struct log_field *fields, size_t count);
+
 __attribute__((format(printf, 2, 3))) void log_at(enum log_level level, const char *format, ...);
 
 #define log_error(...) log_at(LOG_LEVEL_ERROR, __VA_ARGS__)

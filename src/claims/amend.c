@@ -5,6 +5,8 @@
 #include "claims/history.h"
 #include "engine/write_back.h"
 
+#include <sys/param.h>
+
 enum {
     TOMBSTONE_EXTRA_LIFE_MS = 60 * 1000
 };
@@ -21,6 +23,8 @@ static void finish(struct amendment *amendment, enum amend_result result, const 
 static void on_erased(struct transfer *transfer)
 {
     struct amendment *amendment = CONTAINER_OF(transfer, struct amendment, transfer);
+    if (amendment->result == AMEND_APPLIED && transfer->result != TRANSFER_DONE)
+        amendment->why = transfer->failure;
     finish(amendment, amendment->result, amendment->why.text);
 }
 
@@ -108,7 +112,13 @@ static void submit_write(struct amendment *amendment, const struct record *recor
                                       .id = amendment->id,
                                       .expected = buffer_slice(&amendment->expected),
                                       .on_done = on_written};
-    if (amendment->settlement == SETTLEMENT_KEEP) {
+    if (amendment->erases) {
+        settle_encode_erased(record, &amendment->value);
+        amendment->op.verb = STORE_SWAP;
+        amendment->op.ttl_ms = amendment->remaining_ms == STORE_LIFETIME_UNTOLD
+                                   ? amendment->policy->ttl_ms
+                                   : MAX(amendment->remaining_ms, 1);
+    } else if (amendment->settlement == SETTLEMENT_KEEP) {
         struct settled_response settled = {&amendment->response, amendment->body,
                                            amendment->lacks_body, amendment->caller_key,
                                            secrets_first(amendment->secrets)};
@@ -143,15 +153,19 @@ static void on_read(struct store_op *op, const struct store_reply *reply)
     else if (!record_decode(&record, &amendment->id, found->value) ||
              decide_lacks_secret(amendment->secrets, &record))
         finish(amendment, AMEND_UNREADABLE, "");
-    else if (amendment->attempt &&
+    else if (amendment->caller_key &&
              !settle_takes_verdict(&record, found->remaining_ms, amendment->attempt))
         finish(amendment, AMEND_CHANGED, "");
-    else if (!amendment->force && !amendment->attempt &&
+    else if (amendment->attempt && !token_equal(amendment->attempt, &record.attempt))
+        finish(amendment, AMEND_OTHER_ATTEMPT, "");
+    else if (amendment->erases && !record_is_done(&record))
+        finish(amendment, AMEND_NOT_DONE, "");
+    else if (!amendment->force && !amendment->caller_key && !amendment->erases &&
              !settle_is_safe(amendment->settlement, &record, found->remaining_ms, &error))
         finish(amendment, AMEND_UNSAFE, error.text);
     else if (!amendment->prepare(amendment, &record))
         finish(amendment, AMEND_DECLINED, "");
-    else if (amendment->settlement == SETTLEMENT_KEEP &&
+    else if (amendment->settlement == SETTLEMENT_KEEP && !amendment->erases &&
              !settle_check_response(amendment->policy, &amendment->response, amendment->body,
                                     &error))
         finish(amendment, AMEND_BAD_RESPONSE, error.text);

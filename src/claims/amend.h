@@ -1,6 +1,6 @@
-/* Changes a record that is not ours: releases it, or completes it with a response from elsewhere.
- * It reads the record, judges it by engine/settle.h, and writes only if nothing has touched it
- * since, not even a renewal of its lease. */
+/* Changes a record that is not ours: releases it, completes it with a response from elsewhere, or
+ * erases its response. It reads the record, judges it by engine/settle.h, and writes only if
+ * nothing has touched it since, not even a renewal of its lease. */
 #pragma once
 
 #include "claims/transfer.h"
@@ -9,12 +9,14 @@
 /* Only APPLIED and UNCONFIRMED can have changed anything. */
 enum amend_result {
     AMEND_APPLIED,
-    AMEND_ABSENT,       /* there was no record to read */
-    AMEND_UNREADABLE,   /* not a record, or its secret is missing; `force` does not help */
-    AMEND_UNSAFE,       /* it takes `force` */
-    AMEND_DECLINED,     /* by `prepare` */
-    AMEND_BAD_RESPONSE, /* it breaks HTTP's rules or the policy's limit */
-    AMEND_CHANGED,      /* the record changed or went between the read and the write */
+    AMEND_ABSENT,        /* there was no record to read */
+    AMEND_UNREADABLE,    /* not a record, or its secret is missing; `force` does not help */
+    AMEND_OTHER_ATTEMPT, /* nor does it here */
+    AMEND_NOT_DONE,      /* so there is nothing to erase */
+    AMEND_UNSAFE,        /* it takes `force` */
+    AMEND_DECLINED,      /* by `prepare` */
+    AMEND_BAD_RESPONSE,  /* it breaks HTTP's rules or the policy's limit */
+    AMEND_CHANGED,       /* the record changed or went between the read and the write */
     AMEND_STORE_FAILED,
     AMEND_UNCONFIRMED /* the write may have been applied, or may yet be */
 };
@@ -23,11 +25,12 @@ enum amend_result {
 struct amendment {
     struct store_id id;
     enum settlement settlement; /* RELEASE or KEEP */
-    bool force;                 /* goes ahead whatever the record's state */
+    bool erases; /* with KEEP: the record keeps its status and lifetime, and loses its response */
+    bool force;  /* goes ahead whatever the record's state */
     const struct secrets *secrets;
+    const struct token *attempt; /* if set, only this attempt's record is changed */
 
-    /* For a verdict of `settle_url`, which changes only this attempt's doubtful record. */
-    const struct token *attempt;
+    /* Set, with `attempt`, for a verdict of `settle_url`, which changes only a doubtful record. */
     const struct sha256 *caller_key;
 
     /* For KEEP. `prepare` may be the one to set them. */
@@ -40,7 +43,8 @@ struct amendment {
      * session is being freed. */
     bool (*prepare)(struct amendment *amendment, const struct record *record);
     /* Comes exactly once, never inline, and may free the amendment. `why` is borrowed; it is empty
-     * unless the result is UNSAFE, BAD_RESPONSE, STORE_FAILED or UNCONFIRMED. */
+     * unless the result is UNSAFE, BAD_RESPONSE, STORE_FAILED or UNCONFIRMED, or is APPLIED and the
+     * former response's pieces are left to expire. */
     void (*on_done)(struct amendment *amendment, enum amend_result result, const char *why);
 
     /* amend.c's own. */

@@ -54,6 +54,10 @@ bool value_derive(struct document *document, struct section *section, const char
 /* Whether the value is this word alone, in any case. */
 bool value_is(const struct value *value, const char *word);
 
+/* For text that is no setting. A NUL follows the pattern, which is replaced by its normal form. */
+bool value_read_duration(struct slice text, int64_t *ms);
+bool value_read_path_pattern(struct arena *arena, struct slice *item, struct error *error);
+
 /* The items with commas between, in the arena. */
 struct slice value_joined(const struct value *value);
 

@@ -175,7 +175,7 @@ static bool check_no_placeholder(struct slice pattern, struct error *error)
     return true;
 }
 
-static bool read_path_pattern(struct arena *arena, struct slice *item, struct error *error)
+bool value_read_path_pattern(struct arena *arena, struct slice *item, struct error *error)
 {
     if (item->data[0] != '/')
         return error_set(error, "\"%s\" must start with /", item->data);
@@ -202,7 +202,7 @@ static bool read_path_pattern(struct arena *arena, struct slice *item, struct er
 
 static bool parse_path_patterns(struct value *value, struct error *error)
 {
-    return parse_list(value, read_path_pattern, error);
+    return parse_list(value, value_read_path_pattern, error);
 }
 
 static bool read_host_pattern(struct arena *arena, struct slice *item, struct error *error)

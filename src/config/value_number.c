@@ -110,6 +110,11 @@ static bool read_quantity(struct slice text, const struct unit *units, int64_t *
     return true;
 }
 
+bool value_read_duration(struct slice text, int64_t *ms)
+{
+    return read_quantity(text, time_units, ms);
+}
+
 static bool parse_quantity(struct value *value, struct error *error)
 {
     const struct option_spec *option = value->option;

@@ -13,7 +13,8 @@ const char command_line_help[] =
     "\n"
     "Commands for a running daemon, which -c FILE or --socket PATH finds:\n"
     "  idemproxy reload\n"
-    "  idemproxy keys list [--state running|done|unknown] [--json]\n"
+    "  idemproxy keys list [--json] [--state running|done|in_doubt|unknown] [--status 5xx]\n"
+    "                      [--since 15m] [--path PATTERN] [--request-id R] [--attempt A]\n"
     "  idemproxy keys show [--json] ID\n"
     "  idemproxy keys show [--json] --key KEY --path PATH [--method M] [--header H]...\n"
     "                      [--user U]...\n"
@@ -21,6 +22,10 @@ const char command_line_help[] =
     "                       it did not run: let a retry through\n"
     "  idemproxy keys resolve [--force] ID --status N [--body-file F] [--header H]...\n"
     "                       it ran: replay this answer\n"
+    "  idemproxy keys erase ID\n"
+    "                       remove its answer: retries get 410\n"
+    "  The last three take --reason TEXT for the log, and --attempt A to act only on that\n"
+    "  attempt. With - for ID, they act on each line that `keys list --json` pipes in.\n"
     "\n"
     "Options:\n"
     "  -c, --config FILE    the configuration file\n"
@@ -67,6 +72,10 @@ static const struct option long_flags[] = {
     {"header", required_argument, NULL, FLAG_ADMIN},
     {"user", required_argument, NULL, FLAG_ADMIN},
     {"status", required_argument, NULL, FLAG_ADMIN},
+    {"since", required_argument, NULL, FLAG_ADMIN},
+    {"request-id", required_argument, NULL, FLAG_ADMIN},
+    {"attempt", required_argument, NULL, FLAG_ADMIN},
+    {"reason", required_argument, NULL, FLAG_ADMIN},
     {"body-file", required_argument, NULL, FLAG_ADMIN},
     {0},
 };

@@ -82,14 +82,21 @@ bool settle_check_response(const struct policy *policy, const struct response *r
     return true;
 }
 
+/* The next revision, which neither a late owner nor its write-back can overwrite. */
+static struct record take_over(const struct record *record)
+{
+    struct record next = *record;
+    random_fill(next.token.bytes, sizeof next.token.bytes);
+    next.revision++;
+    return next;
+}
+
 struct sealer *settle_encode(const struct policy *policy, const struct record *record,
                              const struct settled_response *settled, int64_t wall_ms,
                              struct buffer *out)
 {
     const struct response *response = settled->response;
-    struct record done = *record;
-    random_fill(done.token.bytes, sizeof done.token.bytes);
-    done.revision++;
+    struct record done = take_over(record);
     done.status = response->status;
     done.in_doubt = false;
     done.answered_ms = wall_ms;
@@ -109,4 +116,13 @@ struct sealer *settle_encode(const struct policy *policy, const struct record *r
         &done, &stored, settled->caller_key ? settled->caller_key : &settled->secret->key, out);
     arena_free(&arena);
     return sealer;
+}
+
+void settle_encode_erased(const struct record *record, struct buffer *out)
+{
+    struct record erased = take_over(record);
+    erased.state = RECORD_DONE_NOT_STORED;
+    erased.seal = SEAL_CALLER;
+    erased.may_ask = false; /* a verdict would store an answer again, or free the key */
+    record_encode(&erased, out);
 }

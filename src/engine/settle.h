@@ -36,3 +36,6 @@ struct settled_response {
 struct sealer *settle_encode(const struct policy *policy, const struct record *record,
                              const struct settled_response *settled, int64_t wall_ms,
                              struct buffer *out);
+
+/* Appends the encoding of a done record without its response, likewise under a fresh token. */
+void settle_encode_erased(const struct record *record, struct buffer *out);

@@ -4,6 +4,8 @@
 #include "http/headers.h"
 #include "net/cidr.h"
 
+#include <sys/types.h>
+
 enum {
     LENGTH_UNKNOWN = -1
 };
@@ -11,6 +13,7 @@ enum {
 struct peer {
     struct ip ip;
     char address[46]; /* "unix" on a unix socket */
+    uid_t uid;        /* on a unix socket */
     bool tls;
     bool has_certificate;
     uint8_t certificate_digest[32]; /* SHA-256 of the verified client certificate */

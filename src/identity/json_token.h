@@ -1,5 +1,5 @@
-/* Turns one JSON string or number into its canonical spelling. Private to the JSON reader, and
- * inline because the reader spends its time here. */
+/* Turns one JSON string or number into its canonical spelling. It is
+ * inline because the JSON reader spends its time here. */
 #pragma once
 
 #include "base/arena.h"

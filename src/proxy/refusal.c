@@ -73,12 +73,13 @@ static const struct {
                                    "The service did not say, by auth_url, who is calling, so this "
                                    "request was not passed on. Retry with the same key.",
                                    RETRY_SOON}},
-    [REFUSAL_NOT_STORED] = {OUTCOME_NOT_STORED,
-                            {410, "response_not_stored", "The answer was not kept",
-                             "The request ran, but its answer exceeded max_stored_response or the "
-                             "room for it, or the store refused or lost it. Do not "
-                             "retry: the same key gets this again, and a new key runs it again.",
-                             RETRY_NEVER}},
+    [REFUSAL_NOT_STORED] =
+        {OUTCOME_NOT_STORED,
+         {410, "response_not_stored", "The answer was not kept",
+          "The request ran, but its answer exceeded max_stored_response or the "
+          "room for it, the store refused or lost it, or an operator erased it. Do not "
+          "retry: the same key gets this again, and a new key runs it again.",
+          RETRY_NEVER}},
     [REFUSAL_NO_MEMORY] = {OUTCOME_REJECTED,
                            {503, "overloaded", "The proxy is overloaded",
                             "There is no room within max_buffered, so this request was not passed "

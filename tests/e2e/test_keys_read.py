@@ -158,8 +158,8 @@ def test_the_socket_is_found_without_a_usable_file(daemon):
 
 
 @pytest.mark.parametrize("arguments, cause", [
-    ([], "list, show, release or resolve"),
-    (["purge"], "list, show, release or resolve"),
+    ([], "list, show, release, resolve or erase"),
+    (["purge"], "list, show, release, resolve or erase"),
     (["list", "--state", "lost"], "--state takes"),
     (["list", "--force"], "does not take --force"),
     (["list", ABSENT], "takes no id"),

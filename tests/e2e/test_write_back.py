@@ -159,6 +159,25 @@ def test_a_released_answer_does_not_return(forgetful, start_member, upstream, th
     assert asked.post_until_settled("key").verdict == CREATED
 
 
+@pytest.mark.parametrize("store_keeps", ["nothing", "the answer", "the erasure"])
+def test_an_erased_answer_does_not_return(forgetful, start_member, upstream, store_keeps):
+    writer, other = start_member(), start_member()
+    if store_keeps == "nothing":
+        forgetful.snapshot()
+    assert writer.post_until_settled("key", path="/erased").verdict == CREATED
+    if store_keeps == "the answer":
+        forgetful.snapshot()
+    [record] = wait_until(lambda: other.run("keys", "list", "--path", "/erased", "--json").stdout,
+                          "the listing").splitlines()
+    assert other.run("keys", "erase", "-", input=record).returncode == 0
+    if store_keeps == "the erasure":
+        other.stop()
+        forgetful.snapshot()
+    lose_writes(forgetful)
+    assert writer.post_until_settled("key", path="/erased").verdict == NOT_STORED
+    assert upstream.executions("key") == 1
+
+
 def test_the_later_attempt_and_the_later_change_win(forgetful, start_member, upstream):
     one, two = start_member(), start_member()
     released, rerun, resolved = (leave_unknown(one, upstream, key)

@@ -19,7 +19,7 @@ def installed(machine):
     (machine.tree / "root/build").mkdir()
     package = max((ROOT / "build").glob("idemproxy_*.deb"), key=lambda path: path.stat().st_mtime)
     shutil.copy(package, machine.tree / "root/build")
-    machine.prepare(manual("From a package")[1] + "apt-get install openssl redis-server")
+    machine.prepare(manual("From a package")[1] + "apt-get install openssl redis-server jq")
     machine.boot()
     assert machine.attempt("systemctl is-active idemproxy").stdout == "inactive\n"
     start_charges(machine)
@@ -159,13 +159,14 @@ def leave_unknown(server, key):
 
 
 def test_an_unknown_key_is_settled_as_the_manual_says(server):
-    listing, by_key, release, resolve = manual("Settle an unknown request")
-    record_id = leave_unknown(server, "order-1")
-    assert record_id in server.sh(listing) and record_id in server.sh(by_key)
-    server.sh(release, ID=record_id)
+    listing, resolve, release = manual("Settle an unknown request")
+    leave_unknown(server, "order-1")
+    server.sh(f"cd /tmp; : > ran.jsonl; {listing}{release}")
     assert_runs_once(server, "order-1")
 
-    server.sh(resolve, ID=leave_unknown(server, "order-2"))
+    leave_unknown(server, "order-2")
+    answer = """jq -c '.status = 201 | .body = {id: "ch_42", amount: 100}' unknown.jsonl"""
+    server.sh(f"cd /tmp; {listing}{answer} > ran.jsonl; {resolve}")
     assert charge(server, "order-2") == ("replayed", {"id": "ch_42", "amount": 100})
     assert executions(server) == 0
     assert "sudo" in server.attempt(f"sudo -u nobody idemproxy keys list -c {INI}").stdout

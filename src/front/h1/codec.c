@@ -51,6 +51,13 @@ static void describe_peer(const struct sockaddr *address, struct peer *peer)
     }
 }
 
+static uid_t peer_uid(int fd)
+{
+    struct ucred credentials = {.uid = (uid_t)-1};
+    getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &credentials, &(socklen_t){sizeof credentials});
+    return credentials.uid;
+}
+
 int codec_take_socket(struct codec *codec, struct peer *peer)
 {
     /* Undocumented, and pinned by a test: the callbacks' argument is the connection. */
@@ -62,6 +69,8 @@ int codec_take_socket(struct codec *codec, struct peer *peer)
 
     int fd = bufferevent_getfd(codec->bufferevent);
     describe_peer(evhttp_connection_get_addr(connection), peer);
+    if (evhttp_connection_get_addr(connection)->sa_family == AF_UNIX)
+        peer->uid = peer_uid(fd);
     bufferevent_setfd(codec->bufferevent, -1);
     evbuffer_unfreeze(bufferevent_get_input(codec->bufferevent), 0);
     evbuffer_unfreeze(bufferevent_get_output(codec->bufferevent), 1);

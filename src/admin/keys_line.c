@@ -1,0 +1,128 @@
+#include "admin/keys_line.h"
+
+#include "base/memory.h"
+#include "http/headers.h"
+#include "identity/json.h"
+#include "identity/json_token.h"
+
+enum member {
+    MEMBER_ID,
+    MEMBER_ATTEMPT,
+    MEMBER_STATUS,
+    MEMBER_HEADERS,
+    MEMBER_BODY,
+    MEMBER_COUNT
+};
+
+/* Walks a value that json_read() has found to be valid. */
+struct reader {
+    struct json_input input;
+    struct json_cursor at;
+    struct arena *arena;
+};
+
+static struct reader reader_of(struct slice value, struct arena *arena)
+{
+    size_t room = value.size + JSON_PADDING;
+    struct json_input input = json_input_prepare(value, arena_alloc(arena, room), arena);
+    return (struct reader){input, {input.text, arena_alloc(arena, room)}, arena};
+}
+
+static bool take(struct reader *reader, char mark)
+{
+    reader->at.in = json_skip_space(reader->at.in);
+    bool found = *reader->at.in == mark;
+    reader->at.in += found;
+    return found;
+}
+
+static bool take_string(struct reader *reader, struct slice *text)
+{
+    if (!take(reader, '"'))
+        return false;
+    struct error ignored;
+    const char *start = reader->at.out;
+    *reader->at.out++ = '"';
+    reader->at = json_read_string(reader->input, reader->at);
+    return reader->at.out && json_to_text((struct slice){start, (size_t)(reader->at.out - start)},
+                                          0, text, reader->arena, &ignored);
+}
+
+static bool read_string(struct slice value, struct slice *text, struct arena *arena)
+{
+    if (!value.size)
+        return false;
+    struct reader reader = reader_of(value, arena);
+    return take_string(&reader, text);
+}
+
+static bool take_header(struct reader *reader, bool is_member, struct slice *header)
+{
+    struct slice name, value;
+    if (!(is_member || take(reader, '[')) || !take_string(reader, &name) || !http_is_token(name) ||
+        !take(reader, is_member ? ':' : ',') || !take_string(reader, &value) ||
+        !(is_member || take(reader, ']')))
+        return false;
+    struct buffer joined = {0};
+    buffer_printf(&joined, "%.*s: ", SLICE_ARGS(name));
+    buffer_add(&joined, value);
+    *header = arena_take(reader->arena, &joined);
+    return true;
+}
+
+/* An object, or pairs as `keys show --json` prints them. */
+static bool read_headers(struct slice value, struct slices *headers, struct arena *arena)
+{
+    struct reader reader = reader_of(value, arena);
+    bool is_object = take(&reader, '{');
+    if (!is_object && !take(&reader, '['))
+        return false;
+    headers->items = arena_alloc(arena, value.size / strlen("\"a\":\"\"") * sizeof(struct slice));
+    for (; !take(&reader, is_object ? '}' : ']'); take(&reader, ',')) {
+        struct slice header;
+        if (!take_header(&reader, is_object, &header))
+            return false;
+        headers->items[headers->count++] = header;
+    }
+    return true;
+}
+
+static bool read_response(struct keys_line *line, const struct slice values[MEMBER_COUNT],
+                          struct arena *arena, struct error *error)
+{
+    if (!read_string(values[MEMBER_STATUS], &line->status, arena))
+        line->status = values[MEMBER_STATUS];
+    if (values[MEMBER_HEADERS].size && !read_headers(values[MEMBER_HEADERS], &line->headers, arena))
+        return error_set(error,
+                         "\"headers\" must be {\"Name\": \"value\"} or [[\"Name\", \"value\"]]");
+    line->body = values[MEMBER_BODY];
+    return !slice_starts_with(line->body, SLICE("\"")) ||
+           read_string(values[MEMBER_BODY], &line->body, arena) ||
+           error_set(error, "\"body\" holds half of a surrogate pair");
+}
+
+bool keys_line_read(struct keys_line *line, struct slice text, bool with_response,
+                    struct arena *arena, struct error *error)
+{
+    struct slice names[MEMBER_COUNT] = {SLICE("id"), SLICE("attempt"), SLICE("status"),
+                                        SLICE("headers"), SLICE("body")};
+    struct json_probe probes[MEMBER_COUNT];
+    for (enum member member = 0; member < MEMBER_COUNT; member++)
+        probes[member] = (struct json_probe){.steps = {&names[member], 1}};
+    struct slice canonical, values[MEMBER_COUNT] = {0};
+    if (!json_read(text, (struct json_probes){probes, MEMBER_COUNT}, &canonical, arena, error))
+        return error_set(error, "not one JSON object, as from `keys list --json` or `jq -c`: %s",
+                         error->text);
+    for (enum member member = 0; member < MEMBER_COUNT; member++) {
+        if (probes[member].ambiguous)
+            return error_set(error, "\"%s\" is given twice", names[member].data);
+        if (probes[member].value.size && !slice_equal(probes[member].value, SLICE("null")))
+            values[member] = probes[member].value;
+    }
+
+    *line = (struct keys_line){0};
+    if (!read_string(values[MEMBER_ID], &line->id, arena) ||
+        !read_string(values[MEMBER_ATTEMPT], &line->attempt, arena))
+        return error_set(error, "it needs the strings \"id\" and \"attempt\"");
+    return !with_response || read_response(line, values, arena, error);
+}
