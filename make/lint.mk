@@ -4,7 +4,7 @@ C_FILES := $(sort $(shell find src tests docs -name node_modules -prune -o -name
 TIDY_TARGETS := $(addprefix lint-tidy/,$(filter %.c,$(C_FILES)))
 
 # A folder of src/ may include only itself and those before it.
-LAYERS := base net store http identity engine front upstream config claims proxy admin daemon
+LAYERS := base net store http identity engine front upstream config claims proxy admin report daemon
 
 .PHONY: lint lint-format lint-python lint-layers lint-warnings lint-tidy $(TIDY_TARGETS)
 lint: | $(REQUESTED_DEPS)

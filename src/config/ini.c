@@ -10,7 +10,6 @@
 
 enum {
     MAX_LINE_SIZE = 64 * 1024,
-    MAX_SECTION_NAME = 100,
     MAX_SECTIONS = 10000
 };
 
@@ -67,7 +66,7 @@ static bool check_section_name(enum section_kind kind, struct slice name, struct
         return kind != SECTION_ROUTE || error_set(error, "a route needs a name: [route NAME]");
     if (kind != SECTION_ROUTE && kind != SECTION_UPSTREAM)
         return error_set(error, "[%s] takes no name", section_specs[kind].name);
-    if (!input_is_word(name, "_-.") || name.size > MAX_SECTION_NAME)
+    if (!input_is_section_name(name))
         return error_set(error, "a section's name is up to %d letters, digits, '_', '-' and '.'",
                          MAX_SECTION_NAME);
     if (kind == SECTION_ROUTE && slice_equal_nocase(name, SLICE("default")))

@@ -95,6 +95,11 @@ bool input_is_word(struct slice text, const char *others)
     return text.size > 0;
 }
 
+bool input_is_section_name(struct slice name)
+{
+    return input_is_word(name, "_-.") && name.size <= MAX_SECTION_NAME;
+}
+
 /* Levenshtein's, one row at a time. */
 static size_t edit_distance(struct slice a, struct slice b)
 {

@@ -19,6 +19,12 @@ bool input_check_visible(struct slice text, struct error *error);
 /* Whether `text` is not empty and holds only ASCII letters, digits and `others`. */
 bool input_is_word(struct slice text, const char *others);
 
+enum {
+    MAX_SECTION_NAME = 100
+};
+
+bool input_is_section_name(struct slice name);
+
 /* Finds the known name that a mistyped one is nearest to. Start with only `typed` set. */
 struct nearest {
     struct slice given;

@@ -10,6 +10,8 @@ const char command_line_help[] =
     "  idemproxy [-c FILE] [--listen ADDR] [--upstream URL] [--store URL] [--observe]\n"
     "  idemproxy -t | -T [-c FILE]\n"
     "  idemproxy schema [-c FILE]     print the SQL for the PostgreSQL store\n"
+    "  idemproxy report [--json] [FILE]...\n"
+    "                       find duplicates in access logs, and suggest settings\n"
     "\n"
     "Commands for a running daemon, which -c FILE or --socket PATH finds:\n"
     "  idemproxy reload\n"
@@ -96,11 +98,17 @@ static bool set_command(struct command_line *line, enum command command, struct 
     return true;
 }
 
-static bool take_word(struct command_line *line, const char *word, struct error *error)
+static bool take_word(struct command_line *line, char *word, struct error *error)
 {
+    if (line->command == COMMAND_REPORT) {
+        line->report.files[line->report.file_count++] = word;
+        return true;
+    }
     if (line->admin.word_count || strcmp(word, "keys") == 0 || strcmp(word, "reload") == 0)
         return set_command(line, COMMAND_ADMIN, error) &&
                command_add_word(&line->admin, word, error);
+    if (strcmp(word, "report") == 0)
+        return set_command(line, COMMAND_REPORT, error);
     if (strcmp(word, "schema") == 0)
         return set_command(line, COMMAND_SCHEMA, error);
     if (slice_matches(slice_of(word), SLICE("*.ini")))
@@ -137,9 +145,20 @@ static bool take_flag(struct command_line *line, int flag, const char *argument,
     }
 }
 
+static bool check_report(struct command_line *line, struct error *error)
+{
+    const struct config_sources *sources = &line->sources;
+    line->report.as_json = command_option(&line->admin, "json");
+    if (line->admin.option_count > line->report.as_json || sources->file || sources->listen ||
+        sources->upstream || sources->store)
+        return error_set(error, "`report` takes only log files and --json");
+    return true;
+}
+
 bool command_line_parse(struct command_line *line, int count, char **arguments, struct error *error)
 {
     *line = (struct command_line){.sources.environment = environ};
+    line->report.files = arguments + 1; /* each takes the place of an argument that has been read */
     for (;;) {
         const char *argument = arguments[optind];
         int index = 0, flag = getopt_long(count, arguments, short_flags, long_flags, &index);
@@ -157,6 +176,8 @@ bool command_line_parse(struct command_line *line, int count, char **arguments, 
     while (optind < count) /* after -- */
         if (!take_word(line, arguments[optind++], error))
             return false;
+    if (line->command == COMMAND_REPORT)
+        return check_report(line, error);
     line->sources.settings_only = line->command == COMMAND_SCHEMA;
     return command_check(&line->admin, error);
 }

@@ -56,6 +56,19 @@ static int ask_daemon(const struct command_line *line)
     return EXIT_FAILURE;
 }
 
+static int report(const struct report_command *command)
+{
+    struct error error;
+    struct buffer text = {0};
+    int status = EXIT_FAILURE;
+    if (report_command_run(command, &text, &error))
+        status = print(buffer_slice(&text));
+    else
+        fprintf(stderr, "idemproxy: %s\n", error.text);
+    buffer_free(&text);
+    return status;
+}
+
 int main(int count, char **arguments)
 {
     struct error error;
@@ -70,6 +83,8 @@ int main(int count, char **arguments)
         return print(SLICE("idemproxy " IDEMPROXY_VERSION "\n"));
     if (line.command == COMMAND_ADMIN)
         return ask_daemon(&line);
+    if (line.command == COMMAND_REPORT)
+        return report(&line.report);
 
     struct config *config = config_load(&line.sources, &error);
     if (!config) {

@@ -4,14 +4,14 @@
 #include "identity/cookie.h"
 #include "identity/jwt.h"
 #include "identity/known_names.h"
+#include "identity/suggestion.h"
 #include "identity/values.h"
 
 #include <zlib.h>
 
 enum {
     NAME_MARK_SIZE = 4,
-    VALUE_MARK_SIZE = CALLER_MARK_SIZE - NAME_MARK_SIZE,
-    LONGEST_SHOWN_NAME = 64
+    VALUE_MARK_SIZE = CALLER_MARK_SIZE - NAME_MARK_SIZE
 };
 
 /* Why a part counts, from the weakest reason up. */
@@ -429,12 +429,10 @@ static struct caller_difference describe(const struct caller_part *part, struct 
     buffer_add(&text, word);
     if (!slice_equal(word, part->name))
         buffer_add(&text, slice_first(part->name, LONGEST_SHOWN_NAME));
-    struct caller_difference difference = {.selector = arena_copy(arena, buffer_slice(&text)),
-                                           .may_be_ignored = part->reason == REASON_HEADERS &&
-                                                             part->class == NAME_UNKNOWN &&
-                                                             part->name.size <= LONGEST_SHOWN_NAME};
-    buffer_free(&text);
-    return difference;
+    struct slice selector = arena_take(arena, &text);
+    return (struct caller_difference){.selector = selector,
+                                      .may_be_ignored = part->reason == REASON_HEADERS &&
+                                                        suggestion_may_ignore(selector)};
 }
 
 void caller_find_differences(const struct identity *identity, const struct secret *secret,

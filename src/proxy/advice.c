@@ -45,18 +45,11 @@ static bool is_first_time(struct slice selector)
     return is_first;
 }
 
-/* The name is a client's text, and the line gets pasted: it must not hold a wildcard or a list. */
-static bool is_plain(struct slice selector)
-{
-    slice_cut(&selector, ':');
-    return http_is_token(selector) && !strpbrk(selector.data, "*#'+");
-}
-
 void advice_on_differences(const struct caller_differences *differences)
 {
     for (size_t i = 0; i < differences->count; i++) {
         struct slice selector = differences->items[i].selector;
-        if (differences->items[i].may_be_ignored && is_plain(selector) && is_first_time(selector))
+        if (differences->items[i].may_be_ignored && is_first_time(selector))
             log_warn("a retry got 422 because %s differs. If that changes between attempts, and "
                      "does not say who is calling, add: caller_ignore = %s",
                      selector.data, selector.data);

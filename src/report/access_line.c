@@ -1,0 +1,125 @@
+#include "report/access_line.h"
+
+#include "base/memory.h"
+#include "identity/json.h"
+#include "identity/json_token.h"
+
+enum {
+    MOST_WRAPPINGS = 2
+};
+
+static const struct {
+    struct slice name;
+    size_t offset;
+} fields[] = {
+    {SLICE_INIT("time"), offsetof(struct access_line, time)},
+    {SLICE_INIT("message"), offsetof(struct access_line, message)},
+    {SLICE_INIT("outcome"), offsetof(struct access_line, outcome)},
+    {SLICE_INIT("would"), offsetof(struct access_line, would)},
+    {SLICE_INIT("code"), offsetof(struct access_line, code)},
+    {SLICE_INIT("id"), offsetof(struct access_line, id)},
+    {SLICE_INIT("route"), offsetof(struct access_line, route)},
+    {SLICE_INIT("method"), offsetof(struct access_line, method)},
+    {SLICE_INIT("path"), offsetof(struct access_line, path)},
+    {SLICE_INIT("differs"), offsetof(struct access_line, differs)},
+    {SLICE_INIT("key_like"), offsetof(struct access_line, key_like)},
+    {SLICE_INIT("cause"), offsetof(struct access_line, cause)},
+    {SLICE_INIT("unguarded_method"), offsetof(struct access_line, unguarded_method)},
+    {SLICE_INIT("log"), offsetof(struct access_line, wrapped)},
+    {SLICE_INIT("MESSAGE"), offsetof(struct access_line, wrapped)},
+};
+
+struct reader {
+    struct json_input input;
+    struct json_cursor at;
+    struct arena *arena;
+};
+
+static struct slice *find_field(struct access_line *line, struct slice name)
+{
+    for (size_t i = 0; i < COUNT_OF(fields); i++)
+        if (name.size == fields[i].name.size && name.data[0] == fields[i].name.data[0] &&
+            slice_equal(name, fields[i].name))
+            return (struct slice *)(void *)((char *)line + fields[i].offset);
+    return NULL;
+}
+
+static bool take(struct reader *reader, char mark)
+{
+    reader->at.in = json_skip_space(reader->at.in);
+    bool found = *reader->at.in == mark;
+    reader->at.in += found;
+    return found;
+}
+
+/* From after the opening quote. */
+static bool read_string(struct reader *reader, struct slice *text)
+{
+    const char *start = reader->at.out;
+    *reader->at.out++ = '"';
+    reader->at = json_read_string(reader->input, reader->at);
+    if (!reader->at.out)
+        return false;
+    struct slice canonical = {start, (size_t)(reader->at.out - start)};
+    *text = (struct slice){start + 1, canonical.size - 2};
+    struct error unused; /* half a surrogate pair stays an escape */
+    if (memchr(text->data, '\\', text->size))
+        json_to_text(canonical, 0, text, reader->arena, &unused);
+    return true;
+}
+
+/* Any other value comes as it is spelled, unchecked: a log shipper may add whatever it likes. */
+static bool read_value(struct reader *reader, struct slice *text)
+{
+    if (take(reader, '"'))
+        return read_string(reader, text);
+    const char *start = reader->at.in;
+    for (size_t depth = 0; depth || (*reader->at.in != ',' && *reader->at.in != '}');) {
+        char c = *reader->at.in++;
+        if (!c || (c == '"' && !read_string(reader, text)) || (c == ']' && !depth))
+            return false;
+        depth += c == '{' || c == '[';
+        depth -= c == '}' || c == ']';
+    }
+    *text = slice_trim((struct slice){start, (size_t)(reader->at.in - start)});
+    return true;
+}
+
+static bool read_object(struct slice text, struct access_line *line, struct arena *arena)
+{
+    const char *brace = text.size ? memchr(text.data, '{', text.size) : NULL;
+    if (!brace)
+        return false;
+    text = slice_after(text, (size_t)(brace + 1 - text.data));
+    char *space = arena_alloc(arena, text.size + JSON_PADDING);
+    struct reader reader = {json_input_prepare(text, space, arena),
+                            {space, arena_alloc(arena, text.size + JSON_PADDING)},
+                            arena};
+    *line = (struct access_line){0};
+    do {
+        struct slice name, value;
+        if (!take(&reader, '"') || !read_string(&reader, &name) || !take(&reader, ':') ||
+            !read_value(&reader, &value))
+            return false;
+        struct slice *field = find_field(line, name);
+        if (field)
+            *field = value;
+    } while (take(&reader, ','));
+    return take(&reader, '}');
+}
+
+bool access_line_read(struct slice text, struct access_line *line, struct arena *arena)
+{
+    for (int depth = 0; depth <= MOST_WRAPPINGS && read_object(text, line, arena); depth++) {
+        if (line->outcome.size && slice_equal(line->message, SLICE("request")))
+            return true;
+        text = line->wrapped;
+    }
+    return false;
+}
+
+bool access_line_is_text(struct slice text)
+{
+    static const struct slice start = SLICE_INIT(" info request outcome=");
+    return text.size && memmem(text.data, text.size, start.data, start.size);
+}
