@@ -106,9 +106,8 @@ static void write_requests(struct buffer *out)
     write_family(out, (struct family){"observed_total", "counter",
                                       "Requests in observe mode, by how they would have ended."});
     for (const struct route_counters *each = first; each; each = each->next)
-        if (each->has_observed)
-            write_outcomes(out, "observed_total", each->route, "would", each->observed,
-                           OUTCOME_OBSERVED);
+        write_outcomes(out, "observed_total", each->route, "would", each->observed,
+                       OUTCOME_OBSERVED);
 }
 
 static void write_histogram(struct buffer *out, struct family family,

@@ -8,7 +8,6 @@ struct route_counters {
     const struct route_counters *next;
     _Atomic int64_t counts[OUTCOME_COUNT];
     _Atomic int64_t observed[OUTCOME_OBSERVED]; /* by the outcome that they would have had */
-    _Atomic bool has_observed;                  /* some configuration has had it in that mode */
     char route[];
 };
 

@@ -59,8 +59,7 @@ static void on_front_drained(void *owner)
 void proxy_prepare(const struct config *config)
 {
     for (size_t i = 0; i < config->route_count; i++)
-        route_counters_for(config->routes[i].name)->has_observed |=
-            config->routes[i].policy.observes;
+        route_counters_for(config->routes[i].name);
     for (size_t i = 0; i < config->upstream_count; i++)
         pool_prepare(&config->upstreams[i]);
 }

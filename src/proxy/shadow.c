@@ -17,9 +17,9 @@ static atomic_size_t held_by_all;
 static bool hold(struct exchange *shadow, size_t size)
 {
     size_t before = shadow->observation->held;
-    size_t total = held_by_all += size - before; /* may wrap around to a subtraction */
+    held_by_all += size - before; /* may wrap around to a subtraction */
     shadow->observation->held = size;
-    return size <= before || total <= budget_limit() / MEMORY_DIVISOR;
+    return size <= before || held_by_all <= budget_limit() / MEMORY_DIVISOR;
 }
 
 static void drop_body(struct exchange *shadow)

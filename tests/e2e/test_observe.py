@@ -127,6 +127,38 @@ def test_an_unreachable_upstream_would_free_the_key(start_observing):
     assert would(daemon, "first") == ("released", "upstream_unreachable", 502)
 
 
+@pytest.mark.parametrize("expected", ["complete_error", "stale"])
+def test_a_result_that_the_store_would_not_take(start_observing, upstream, redis, expected):
+    daemon = start_observing({"url": redis.url, "timeout": "500ms"})
+    barrier = upstream.hold()
+    with daemon.begin("key", **named("first")) as first:
+        barrier.wait_for_arrival()
+        name, = wait_until(redis.record_names, "the claim")
+        if expected == "stale":
+            redis.call("SET", name, "another attempt's")
+        else:
+            daemon.post("later", **named("later"))  # by then the claim's reply has come
+            would(daemon, "later")
+            redis.pause()
+        barrier.release()
+        assert first.read_response().verdict == PASSED
+    assert would(daemon, "first") == (expected, None, 201)
+    assert metrics_of(daemon)["idemproxy_pending_writes"] == 0
+
+
+@pytest.mark.parametrize("status, expected", [("0", "created"), ("16", "released")])
+def test_a_grpc_call_is_judged_by_its_trailers(
+        start_observing, start_h2_upstream, status, expected):
+    grpc = {"content-type": "application/grpc"}
+    service = start_h2_upstream()
+    service.script(lambda call: call.answer(200, b"", grpc, trailers={"grpc-status": status}))
+    daemon = start_observing(upstream={"url": service.url})
+    with H2Connection(daemon.address) as connection:
+        connection.post("key", body=bytes(5), **named("call", **grpc))
+    assert would(daemon, "call") == (expected, None, 200)
+    assert daemon.lines(request_id="call")[0]["grpc_status"] == int(status)
+
+
 def test_keys_and_methods_that_are_not_guarded_are_named(start_observing):
     daemon = start_observing(methods="POST")
     daemon.get(key="key")

@@ -67,8 +67,11 @@ void sample_build(struct built_sample *built, struct sample sample)
     if (sample.type)
         headers_add(&request->headers, arena, SLICE("Content-Type"), slice_of(sample.type));
     add_lines(built, text_or(sample.lines, ""));
-    built->input = (struct identity_input){
-        request, path_normalize(request->path, arena), body, 1 << 20, sample.trusted, NULL};
+    built->input = (struct identity_input){.request = request,
+                                           .normal_path = path_normalize(request->path, arena),
+                                           .body = body,
+                                           .max_decoded_size = 1 << 20,
+                                           .peer_is_trusted = sample.trusted};
 }
 
 void sample_identify(struct built_sample *built, struct sample sample)
