@@ -239,7 +239,7 @@ def test_a_frozen_auth_url_takes_no_connection_of_the_upstreams(start_observing,
     barrier.wait_for_arrival()
 
 
-def test_shadows_are_bounded_while_the_store_is_frozen(start_observing, redis):
+def test_shadows_have_bounded_memory_while_the_store_is_frozen(start_observing, redis):
     daemon = start_observing({"url": redis.url, "timeout": "60s"}, server={"max_buffered": "16MiB"})
     redis.pause()
     for number in range(5):
@@ -247,6 +247,16 @@ def test_shadows_are_bounded_while_the_store_is_frozen(start_observing, redis):
         assert daemon.post(f"key{number}", body=body, **named(str(number))).verdict == PASSED
     assert would(daemon, "4") == ("rejected", "overloaded", 201)
     assert metrics_of(daemon)["idemproxy_buffered_bytes"] == 0
+
+
+def test_only_so_many_shadows_outlast_their_requests(start_observing, redis):
+    daemon = start_observing({"url": redis.url, "timeout": "60s"})
+    redis.pause()
+    with daemon.connect() as connection:
+        for number in range(1025):
+            assert connection.request(key=f"key{number}", **named(str(number))).verdict == PASSED
+    assert would(daemon, "1024") == ("rejected", "overloaded", 201)
+    assert len(daemon.lines(outcome="observed")) == 1
 
 
 def test_bodies_stream_both_ways(start_observing, upstream):
