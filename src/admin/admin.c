@@ -49,7 +49,7 @@ static void serve_metrics(struct admin_call *call)
 static void serve_reload(struct admin_call *call)
 {
     struct error error;
-    if (call->daemon->reload(call->daemon->owner, &error))
+    if (call->daemon->reload(call->daemon->owner, &call->response_body, &error))
         admin_call_say(call, 200, "reloaded");
     else
         admin_call_say(call, 409, "reload failed, so nothing changed: %s", error.text);

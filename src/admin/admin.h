@@ -6,8 +6,9 @@
 
 struct admin;
 
-/* Does what SIGHUP does. The error says why the old configuration stays. */
-typedef bool admin_reload_fn(void *owner, struct error *error);
+/* Does what SIGHUP does, and appends its warnings as lines. The error says why the old
+ * configuration stays. */
+typedef bool admin_reload_fn(void *owner, struct buffer *warnings, struct error *error);
 
 /* Retains `config`. The stores must outlive the server. */
 struct admin *admin_new(struct loop *loop, struct stores stores, struct config *config,

@@ -54,7 +54,10 @@ static void compare_fixed(const struct section *running, const struct section *w
 struct comparison {
     const struct config *before, *after;
     const struct option_spec *option;
-    bool *changed; /* by the index of the route that holds the setting now */
+    /* Optional: whether the new route provides for the change. */
+    bool (*is_covered)(const struct route *before, const struct route *after);
+    /* By the index of the route that holds the setting now: one that differed before, or NULL. */
+    const struct route **changed;
 };
 
 static void compare_routes(const struct comparison *comparison, const struct route *before,
@@ -63,11 +66,13 @@ static void compare_routes(const struct comparison *comparison, const struct rou
     const char *name = comparison->option->name;
     if (!before->policy.enabled || !after->policy.enabled ||
         same_value(comparison->option, route_setting(comparison->before, before, name),
-                   route_setting(comparison->after, after, name)))
+                   route_setting(comparison->after, after, name)) ||
+        (comparison->is_covered && comparison->is_covered(before, after)))
         return;
-    bool overridden =
-        section_setting(before->section, name) || section_setting(after->section, name);
-    comparison->changed[overridden ? after->index : comparison->after->route_count - 1] = true;
+    bool overridden = section_setting(before->section, name) ||
+                      section_setting(after->section, name) ||
+                      (comparison->is_covered && section_setting(after->section, "previous_scope"));
+    comparison->changed[overridden ? after->index : comparison->after->route_count - 1] = before;
 }
 
 static void compare_at_patterns(const struct comparison *comparison, const struct config *config)
@@ -82,19 +87,69 @@ static void compare_at_patterns(const struct comparison *comparison, const struc
             }
 }
 
+/* Fills `changed`, which the caller frees. */
+static void compare(struct comparison *comparison)
+{
+    const struct config *before = comparison->before, *after = comparison->after;
+    comparison->changed = memory_zeroed(after->route_count * sizeof(const struct route *));
+    compare_routes(comparison, &before->routes[before->route_count - 1],
+                   &after->routes[after->route_count - 1]);
+    compare_at_patterns(comparison, before);
+    compare_at_patterns(comparison, after);
+}
+
+static const struct option_spec *scope_option(void)
+{
+    return option_find(SECTION_IDEMPOTENCY, SLICE("scope"));
+}
+
+static bool keeps_old_scope(const struct route *before, const struct route *after)
+{
+    return same_text(after->identity.previous_scope.text, before->identity.scope.text);
+}
+
+static bool keeps_or_gives_up_old_scope(const struct route *before, const struct route *after)
+{
+    return keeps_old_scope(before, after) || same_text(after->identity.previous_scope.text, "none");
+}
+
 static void compare_identity(const struct config *before, const struct config *after,
                              const struct option_spec *option, struct buffer *out)
 {
-    struct comparison comparison = {before, after, option,
-                                    memory_zeroed(after->route_count * sizeof(bool))};
-    compare_routes(&comparison, &before->routes[before->route_count - 1],
-                   &after->routes[after->route_count - 1]);
-    compare_at_patterns(&comparison, before);
-    compare_at_patterns(&comparison, after);
+    struct comparison comparison = {
+        before, after, option, .is_covered = option == scope_option() ? keeps_old_scope : NULL};
+    compare(&comparison);
     for (size_t i = 0; i < after->route_count; i++)
         if (comparison.changed[i])
             add_notice(after->routes[i].section, option, option->reload, out);
     free(comparison.changed);
+}
+
+static bool refuse_scope(const struct route *before, const struct route *after, struct error *error)
+{
+    struct buffer title = {0};
+    section_add_title(after->section, &title);
+    error_set(error,
+              "%s: %.*s scope changed, so retries of earlier requests would run again; write "
+              "`previous_scope = %s` there to keep their keys, or `previous_scope = none` to give "
+              "them up",
+              after->section->place, SLICE_ARGS(buffer_slice(&title)), before->identity.scope.text);
+    buffer_free(&title);
+    return false;
+}
+
+bool config_check_change(const struct config *current, const struct config *next,
+                         struct error *error)
+{
+    struct comparison comparison = {current, next, scope_option(),
+                                    .is_covered = keeps_or_gives_up_old_scope};
+    compare(&comparison);
+    bool is_safe = true;
+    for (size_t i = 0; is_safe && i < next->route_count; i++)
+        if (comparison.changed[i])
+            is_safe = refuse_scope(comparison.changed[i], &next->routes[i], error);
+    free(comparison.changed);
+    return is_safe;
 }
 
 void config_changes(const struct config *first, const struct config *current,

@@ -109,6 +109,10 @@ void config_release(struct config *config);
 const struct route *config_route(const struct config *config, struct slice host_name,
                                  struct slice normal_path);
 
+/* Fails if `next` changes a `scope`, and its `previous_scope` is neither the old one nor `none`. */
+bool config_check_change(const struct config *current, const struct config *next,
+                         struct error *error);
+
 /* The rest each append text to `out`. This one, an ini file with every setting and no secret. */
 void config_print(const struct config *config, struct buffer *out);
 

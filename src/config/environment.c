@@ -58,6 +58,10 @@ static bool check_unknown(struct slice name, struct error *error)
     }
     if (!in_known_section && nearest.distance > TYPO_DISTANCE)
         return true;
+    /* The section's part of the name is no sign that the rest is near. */
+    nearest.name = slice_of(strchr(best.text, '_') + 1);
+    if (!nearest_is_near(&nearest))
+        return error_set(error, "unknown setting");
     return error_set(error, "unknown setting; did you mean " PREFIX "%s?", best.text);
 }
 

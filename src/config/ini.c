@@ -56,6 +56,8 @@ static bool find_kind(struct slice name, enum section_kind *kind, struct error *
     for (enum section_kind known = 0; known < SECTION_KINDS; known++)
         if (nearest_offer(&nearest, slice_of(section_specs[known].name)))
             *kind = known;
+    if (!nearest_is_near(&nearest))
+        return error_set(error, "unknown section [%.*s]", SLICE_ARGS(slice_first(name, 60)));
     return nearest.distance == 0 || error_set(error, "unknown section [%.*s]; did you mean [%.*s]?",
                                               SLICE_ARGS(name), SLICE_ARGS(nearest.name));
 }
@@ -119,6 +121,9 @@ static bool fail_unknown_key(enum section_kind kind, struct slice name, struct e
     const struct option_spec *option;
     for (size_t i = 0; (option = option_at(kind, i)); i++)
         nearest_offer(&nearest, slice_of(option->name));
+    if (!nearest_is_near(&nearest))
+        return error_set(error, "unknown key \"%.*s\" in [%s]", SLICE_ARGS(slice_first(name, 60)),
+                         section);
     return error_set(error, "unknown key \"%.*s\" in [%s]; did you mean \"%.*s\"?",
                      SLICE_ARGS(slice_first(name, 60)), section, SLICE_ARGS(nearest.name));
 }

@@ -128,3 +128,8 @@ bool nearest_offer(struct nearest *nearest, struct slice name)
     nearest->distance = distance;
     return true;
 }
+
+bool nearest_is_near(const struct nearest *nearest)
+{
+    return nearest->name.data && nearest->distance <= (nearest->name.size + 2) / 3;
+}

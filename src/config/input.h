@@ -25,7 +25,7 @@ enum {
 
 bool input_is_section_name(struct slice name);
 
-/* Finds the known name that a mistyped one is nearest to. Start with only `typed` set. */
+/* Finds the known name that a mistyped one is nearest to. Start with only `given` set. */
 struct nearest {
     struct slice given;
     struct slice name; /* borrowed from nearest_offer() */
@@ -39,3 +39,7 @@ enum {
 
 /* Returns true if `name` is the nearest so far. */
 bool nearest_offer(struct nearest *nearest, struct slice name);
+
+/* Whether the nearest name is near enough to suggest: the longer it is, the more edits may lead to
+ * it. */
+bool nearest_is_near(const struct nearest *nearest);

@@ -92,7 +92,7 @@ static bool find_upstream(const struct config *config, struct route *route, stru
     const struct setting *setting = section_setting(route->section, "upstream");
     for (size_t i = 1; i < config->upstream_count; i++)
         nearest_offer(&nearest, slice_of(config->upstreams[i].name));
-    if (!nearest.name.size)
+    if (!nearest_is_near(&nearest))
         return setting_fail(setting, error, "there is no [upstream %s]", name);
     return setting_fail(setting, error, "there is no [upstream %s]; did you mean \"%s\"?", name,
                         nearest.name.data);

@@ -53,7 +53,8 @@ static bool url_matches(const struct config *config, const char *pattern)
 static bool check_no_login(const struct config *config, const struct section *store,
                            struct error *error)
 {
-    static const char *const names[] = {"password_file", "sentinel_password_file", "ca_file"};
+    static const char *const names[] = {"password_file", "sentinel_user", "sentinel_password_file",
+                                        "ca_file"};
     const char *values[] = {config->store.password, config->store.sentinel_password,
                             config->store.ca_file};
     if (!url_matches(config, "sqlite:*") && !url_matches(config, "memory:*"))
@@ -91,6 +92,7 @@ static const char *find_rejected_setting(struct store_settings settings)
         {"prefix", &settings.prefix, "p"},
         {"ca_file", &settings.ca_file, NULL},
         {"password_file", &settings.password, NULL},
+        {"sentinel_user", &settings.sentinel_user, NULL},
         {"sentinel_password_file", &settings.sentinel_password, NULL},
     };
     for (size_t i = 0; i < COUNT_OF(candidates); i++) {

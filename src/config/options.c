@@ -91,10 +91,13 @@ static const struct option_spec store_options[] = {
              "`redis+sentinel://`, `redis+cluster://`, `postgres://` or `plugin:PATH.so`."},
     {"url_file", &type_secret_file, .reload = RELOAD_NEEDS_RESTART,
      .help = "A file that holds the URL, in place of `url`."},
-    {"password_file", &type_secret_file, CONFIG(store.password), .reload = RELOAD_NEEDS_RESTART,
-     .help = "A file that holds the password of the data nodes."},
+    {"password_file", &type_secret_file, CONFIG(store.password),
+     .help = "A file that holds the password of the data nodes. A reload reads it again, for "
+             "new connections to Redis or PostgreSQL."},
+    {"sentinel_user", &type_text, CONFIG(store.sentinel_user), .initial_help = "`default`",
+     .reload = RELOAD_NEEDS_RESTART, .help = "The Sentinels' ACL user. Needs `sentinel_password_file`."},
     {"sentinel_password_file", &type_secret_file, CONFIG(store.sentinel_password),
-     .reload = RELOAD_NEEDS_RESTART, .help = "A file that holds the Sentinels' password."},
+     .help = "A file that holds the Sentinels' password. A reload reads it again."},
     {"secret_file", &type_secrets_file, CONFIG(secrets),
      .help = "A file of secrets that seal stored answers, one to a line, of 32 characters or more. "
              "The first seals, and all open. A reload reads it again."},

@@ -39,7 +39,7 @@ static void on_signal(evutil_socket_t number, short what, void *argument)
     struct daemon *daemon = argument;
     if (number == SIGHUP) {
         struct error logged;
-        daemon_reload(daemon, &logged);
+        daemon_reload(daemon, NULL, &logged);
     } else if (!daemon->draining) {
         begin_drain(daemon);
     } else {
@@ -109,9 +109,9 @@ static void announce(const struct daemon *daemon)
     sd_notify(false, "READY=1\nSTATUS=Serving");
 }
 
-static bool on_reload_command(void *daemon, struct error *error)
+static bool on_reload_command(void *daemon, struct buffer *warnings, struct error *error)
 {
-    return daemon_reload(daemon, error);
+    return daemon_reload(daemon, warnings, error);
 }
 
 static void start_admin(struct daemon *daemon)
@@ -207,7 +207,7 @@ int daemon_run(const struct config_sources *sources, struct config *config)
         .worker_count = config->workers == WORKERS_AUTO ? machine_cpus() : (size_t)config->workers,
         .drained.run = on_drained};
     log_start();
-    daemon_adopt(&daemon, config);
+    daemon_adopt(&daemon, config, NULL);
 
     struct error error;
     bool started = start(&daemon, &error);

@@ -36,9 +36,10 @@ struct daemon {
 /* Serves until a signal says to stop, and returns the exit status. Borrows both arguments. */
 int daemon_run(const struct config_sources *sources, struct config *config);
 
-/* Loads the configuration again, and applies all of it or nothing. Logs either way. */
-bool daemon_reload(struct daemon *daemon, struct error *error);
+/* Loads the configuration again, and applies all of it or nothing. Logs either way,
+ * and treats `warnings` as daemon_adopt() does. */
+bool daemon_reload(struct daemon *daemon, struct buffer *warnings, struct error *error);
 
 /* Retains a configuration that no worker has seen yet, fits it to the machine, and applies what is
- * process-wide. */
-void daemon_adopt(struct daemon *daemon, struct config *config);
+ * process-wide. Logs its warnings, and appends them to `warnings` unless that is NULL. */
+void daemon_adopt(struct daemon *daemon, struct config *config, struct buffer *warnings);

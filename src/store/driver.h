@@ -5,6 +5,7 @@
 #include "base/arena.h"
 #include "base/timer.h"
 #include "store/health.h"
+#include "store/passwords.h"
 #include "store/servers.h"
 
 #define STORE_TIMED_OUT "timed out: no answer within the store's timeout"
@@ -33,6 +34,8 @@ struct store_driver {
     /* Its server can lose acknowledged writes while the daemon lives on. Such a driver calls
      * store_note_server() and store_hold_if_recovering(). */
     bool may_forget;
+    /* It calls store_copy_password() for each connection. */
+    bool takes_new_passwords;
 };
 
 /* servers.c's own. */
@@ -50,6 +53,7 @@ struct store {
     int64_t timeout_ms;
     struct store_health health;
     struct store_watch watch;
+    struct store_passwords passwords;
     struct history *history;
 };
 

@@ -78,6 +78,7 @@ struct store *store_open(const struct store_settings *settings, struct error *er
     store->health.name = settings->is_previous ? "the previous store" : "the store";
     pthread_mutex_init(&store->health.lock, NULL);
     pthread_mutex_init(&store->watch.lock, NULL);
+    store_passwords_init(&store->passwords, settings);
     return store;
 }
 
@@ -85,6 +86,7 @@ void store_close(struct store *store)
 {
     pthread_mutex_destroy(&store->health.lock);
     pthread_mutex_destroy(&store->watch.lock);
+    store_passwords_free(&store->passwords);
     store->driver->close(store);
 }
 

@@ -27,7 +27,7 @@ enum {
 /* [store]. Unset strings are NULL. store_open() copies what it keeps. */
 struct store_settings {
     const char *url; /* any path in it is absolute */
-    const char *password, *sentinel_password;
+    const char *password, *sentinel_user, *sentinel_password;
     const char *ca_file;
     const char *prefix;
     int64_t timeout_ms;
@@ -132,6 +132,11 @@ bool store_schema(const struct store_settings *settings, struct buffer *sql, str
 
 /* Succeeds while a server is down; sessions keep trying. */
 struct store *store_open(const struct store_settings *settings, struct error *error);
+
+/* New connections log in with the passwords in `settings`; open ones stay. Only for the thread that
+ * opened the store. False, with nothing changed, if they differ and need a restart: because they go
+ * with another URL or user, or the store is a plugin. */
+bool store_set_passwords(struct store *store, const struct store_settings *settings);
 
 /* After the last session has ended. */
 void store_close(struct store *store);

@@ -10,6 +10,20 @@ from harness import ROOT, Client, free_port, run_idemproxy
 UPSTREAM = "[upstream]\nurl = http://127.0.0.1:3000\n"
 
 
+@pytest.mark.parametrize("text, env, message", [
+    ("[idempotency]\ndry_run = on", {}, 'unknown key "dry_run" in [idempotency]'),
+    ("[server]\nport = 80", {}, 'unknown key "port" in [server]'),
+    ("[cache]", {}, "unknown section [cache]"),
+    ("[upstream slow]\nurl = http://b\n[route a]\npath = /a\nupstream = bank", {},
+     "there is no [upstream bank]"),
+    ("", {"IDEMPROXY_IDEMPOTENCY_DRY_RUN": "on"}, "unknown setting"),
+])
+def test_a_name_that_is_not_near_gets_no_suggestion(folder, text, env, message):
+    (folder / "my.ini").write_text(f"[upstream]\nurl = http://a\n{text}\n")
+    done = run_idemproxy("-t", "-c", folder / "my.ini", env=env)
+    assert done.returncode == 1 and done.stderr.endswith(message + "\n")
+
+
 @pytest.fixture
 def run_on(folder):
     """Runs the binary on a file with this text."""

@@ -103,6 +103,13 @@ def test_password_file(start_daemon, postgres, upstream, folder):
     daemon = start_daemon({"store": {"url": url, "password_file": folder / "password"}})
     assert_runs_once(daemon, upstream)
 
+    postgres.sql("ALTER ROLE guarded PASSWORD 'rotated'")
+    postgres.restart()
+    assert daemon.post("refused").code == "store_unavailable"
+    (folder / "password").write_text("rotated\n")
+    daemon.reload()
+    wait_until(lambda: daemon.post("rotated").status == 201, "a login with the new password")
+
 
 def test_ca_file_demands_tls_and_the_right_name(start_daemon, postgres, upstream, authority):
     store = {"url": postgres.url, "ca_file": authority.cert}

@@ -37,6 +37,7 @@ def restrict_sentinels(group, *changes):
             sentinel.call("SENTINEL", "CONFIG", "SET", setting, "peer")
     for sentinel in group.sentinels:
         sentinel.call(*SENTINEL_RULE, *changes)
+        sentinel.call("ACL", "SETUSER", "default", "off")
 
 
 def test_the_documented_permissions_suffice(start, start_cluster, redis, upstream, password_file):
@@ -106,7 +107,7 @@ def test_replicas_are_not_taken_for_none_where_info_is_refused(start, redis, ups
 def test_the_documented_permissions_for_sentinels(start, start_sentinels, upstream, password_file):
     group = start_sentinels(replicas=0, sentinels=1)
     [sentinel] = group.sentinels
-    store = {**group.store, "sentinel_password_file": password_file}
+    store = {**group.store, "sentinel_user": "idemproxy", "sentinel_password_file": password_file}
     restrict_sentinels(group)
     daemon = start(**store)
     assert_guards(daemon, upstream, "key")
@@ -117,12 +118,44 @@ def test_the_documented_permissions_for_sentinels(start, start_sentinels, upstre
         assert_unusable(start(**store, timeout="500ms"), upstream, rf"NOPERM.*sentinel\|{command}")
 
 
+def test_a_reload_rereads_both_password_files(start, start_sentinels, upstream, password_file):
+    group = start_sentinels(replicas=0, sentinels=1)
+    primary, data_file = group.primary, password_file.with_name("data")
+    restrict_sentinels(group)
+    primary.call(*DATA_RULE)
+    data_file.write_text("PASSWORD")
+    daemon = start(url=group.store["url"].replace("//", "//idemproxy@"), password_file=data_file,
+                   sentinel_user="idemproxy", sentinel_password_file=password_file)
+    assert_guards(daemon, upstream, "before")
+
+    data_file.write_text("new-data"), password_file.write_text("new-watch")
+    assert "password" not in daemon.run("reload").stdout
+    for server, password in (primary, "new-data"), (group.sentinels[0], "new-watch"):
+        server.call("ACL", "SETUSER", "idemproxy", "resetpass", f">{password}")
+        assert server.call("CLIENT", "KILL", "USER", "idemproxy")
+        wait_until(lambda: b"user=idemproxy" in server.call("CLIENT", "LIST"), "a new login")
+    assert_guards(daemon, upstream, "after")
+
+
+def test_the_password_of_another_server_needs_a_restart(start, redis, upstream, password_file):
+    redis.call(*DATA_RULE)
+    daemon = start(url=redis.url.replace("//", "//idemproxy@"), password_file=password_file)
+    assert_guards(daemon, upstream, "before")
+    password_file.write_text("other")
+    daemon.reload({"store": {"url": f"redis://idemproxy@127.0.0.1:{free_port()}"}})
+    daemon.wait_for_line("a password changed, which needs a restart")
+    assert redis.call("CLIENT", "KILL", "USER", "idemproxy")
+    wait_until(lambda: b"user=idemproxy" in redis.call("CLIENT", "LIST"), "a new login")
+    assert redis.call("ACL", "LOG") == []
+
+
 def test_a_planned_failover_loses_nothing_without_subscribe(
         start, start_sentinels, upstream, password_file):
     """The second replica goes on acknowledging what the old primary takes. No write-back helps."""
     group = start_sentinels(replicas=2, down_after_ms=NEVER_MS)
     restrict_sentinels(group, "-subscribe")
-    daemon = start(**group.store, sentinel_password_file=password_file, replicas=1, remember=0)
+    daemon = start(**group.store, sentinel_user="idemproxy", sentinel_password_file=password_file,
+                   replicas=1, remember=0)
     with Traffic(daemon, upstream) as traffic:
         old = group.primary
         group.fail_over()

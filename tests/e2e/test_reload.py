@@ -45,15 +45,30 @@ def test_a_request_keeps_the_configuration_it_began_with(start_daemon, start_ups
     assert daemon.post("key").verdict == (429, "replayed", None)
 
 
-def test_the_log_names_changes_that_matter(daemon):
-    daemon.reload({"server": {"workers": 1},
-                   "idempotency": {"scope": "global", "caller": "none", "ttl": "1h"}})
+def test_the_log_and_the_command_name_changes_that_matter(daemon):
+    daemon.configure({"server": {"workers": 1}, "idempotency": {
+        "scope": "global", "previous_scope": "none", "caller": "none", "ttl": "1h"}})
+    printed = daemon.run("reload").stdout
     daemon.wait_for_line("configuration reloaded")
     assert [line["message"] for line in daemon.lines(" changed", level="warn")] == [
         "[server] workers changed, which needs a restart",
         "[idempotency] scope changed: keys stored before are unreachable, so their retries run "
         "again",
         "[idempotency] caller changed: retries of earlier requests may get 422"]
+    for line in daemon.lines(" changed", level="warn"):
+        assert f"warning: {line['message']}\n" in printed
+
+
+def test_a_new_scope_is_refused_until_it_names_the_old(daemon):
+    daemon.post("key")
+    daemon.configure({"idempotency": {"scope": "global"}})
+    refused = daemon.run("reload")
+    assert refused.returncode == 1 and "write `previous_scope = endpoint`" in refused.stderr
+    assert daemon.post("key").outcome == "replayed"
+
+    daemon.configure({"idempotency": {"previous_scope": "endpoint"}})
+    taken = daemon.run("reload")
+    assert taken.returncode == 0 and "scope" not in taken.stdout
 
 
 def test_the_store_and_the_listeners_stay_until_a_restart(daemon):

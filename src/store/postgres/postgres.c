@@ -22,8 +22,8 @@ static struct store *open_store(const struct store_settings *settings, struct er
 {
     (void)error;
     struct postgres_store *store = memory_zeroed(sizeof *store);
-    struct postgres_target target = {settings->url, settings->password, settings->ca_file,
-                                     settings->timeout_ms};
+    struct postgres_target target = {
+        .url = settings->url, .ca_file = settings->ca_file, .timeout_ms = settings->timeout_ms};
     store->target = postgres_target_copy(target, &store->arena);
     store->statements = postgres_statements_for(settings->prefix, &store->arena);
     store->create_schema = settings->create_schema;
@@ -45,4 +45,5 @@ const struct store_driver postgres_driver = {.check = check,
                                              .submit = postgres_submit,
                                              .give_up = postgres_give_up,
                                              .schema = add_schema,
-                                             .may_forget = true};
+                                             .may_forget = true,
+                                             .takes_new_passwords = true};

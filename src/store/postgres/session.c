@@ -102,6 +102,15 @@ static void send_batch(struct postgres_session *session, enum attempt attempt)
     timer_set(&session->reply_timer, store->target.timeout_ms);
 }
 
+static void open_connection(struct postgres_session *session)
+{
+    struct arena arena = {0};
+    struct postgres_target target = session->store->target;
+    target.password = store_copy_password(session->base.store, STORE_DATA_PASSWORD, &arena);
+    pipeline_open(&session->pipeline, &target);
+    arena_free(&arena);
+}
+
 static void on_advance(struct task *task)
 {
     struct postgres_session *session = SESSION_OF(task, advance);
@@ -114,7 +123,7 @@ static void on_advance(struct task *task)
         batch_fill(&session->batch, &session->waiting);
         send_batch(session, has_leftovers ? ATTEMPT_SKIP_LOCKED : ATTEMPT_PLAIN);
     } else if (!timer_running(&session->reconnect_timer)) {
-        pipeline_open(&session->pipeline, &session->store->target);
+        open_connection(session);
     }
 }
 

@@ -10,7 +10,7 @@
 struct postgres_store {
     struct store base;
     struct arena arena;
-    struct postgres_target target;
+    struct postgres_target target; /* without the password, which may change */
     struct postgres_statements statements;
     bool create_schema;
 };

@@ -77,11 +77,16 @@ static void on_up(struct redis_connection *connection)
 {
     struct redis_node *node = redis_node_of(connection);
     const struct redis_login *login = node->login;
-    const char *password = login->password ? login->password : "";
+    struct arena arena = {0};
+    const char *password =
+        login->password ? login->password
+                        : store_copy_password(&node->session->store->base, login->file, &arena);
     if (login->user)
-        redis_connection_send(connection, on_login_reply, "AUTH %s %s", login->user, password);
-    else if (login->password)
+        redis_connection_send(connection, on_login_reply, "AUTH %s %s", login->user,
+                              password ? password : "");
+    else if (password)
         redis_connection_send(connection, on_login_reply, "AUTH %s", password);
+    arena_free(&arena);
     if (login->database)
         redis_connection_send(connection, on_login_reply, "SELECT %lld",
                               (long long)login->database);

@@ -47,4 +47,5 @@ const struct store_driver redis_driver = {
     .submit = redis_call_submit,
     .give_up = redis_call_give_up,
     .may_forget = true,
+    .takes_new_passwords = true,
 };

@@ -139,12 +139,13 @@ static bool apply_settings(struct redis_url *url, const struct store_settings *s
         return error_set(error, "ca_file is set, but the Redis URL has no TLS: write rediss");
     if (settings->sentinel_password && url->mode != REDIS_SENTINEL)
         return error_set(error, "sentinel_password_file needs a redis+sentinel:// URL");
+    if (settings->sentinel_user && !settings->sentinel_password)
+        return error_set(error, "sentinel_user needs sentinel_password_file");
 
-    if (settings->password)
-        url->login.password = arena_copy(arena, slice_of(settings->password)).data;
-    if (settings->sentinel_password)
-        url->sentinel_login.password =
-            arena_copy(arena, slice_of(settings->sentinel_password)).data;
+    url->login.file = STORE_DATA_PASSWORD;
+    url->sentinel_login.file = STORE_SENTINEL_PASSWORD;
+    if (settings->sentinel_user)
+        url->sentinel_login.user = arena_copy(arena, slice_of(settings->sentinel_user)).data;
     return true;
 }
 

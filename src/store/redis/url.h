@@ -3,7 +3,7 @@
 
 #include "base/arena.h"
 #include "net/address.h"
-#include "store/store.h"
+#include "store/passwords.h"
 
 enum redis_mode {
     REDIS_SINGLE,
@@ -13,6 +13,7 @@ enum redis_mode {
 
 struct redis_login {
     const char *user, *password; /* either may be NULL */
+    enum store_password file;    /* gives the password if the URL does not */
     int64_t database;
 };
 

@@ -27,6 +27,7 @@ static const struct {
      "[store] url" RESTART "\n"},
     {UPSTREAM ROUTE_A, UPSTREAM ROUTE_A "[idempotency]\nscope = global\ncaller = none",
      "[idempotency] scope changed: " HIDES "[idempotency] caller" MISMATCH},
+    {UPSTREAM, UPSTREAM ROUTE_A "scope = global\nprevious_scope = endpoint", ""},
     {UPSTREAM, UPSTREAM ROUTE_A "key = json:/id", "[route a] key changed: " HIDES},
     {UPSTREAM ROUTE_A "fingerprint = none", UPSTREAM, "[idempotency] fingerprint" MISMATCH},
     {UPSTREAM ROUTE_A "key = json:/id", UPSTREAM "[route renamed]\npath = /a\nkey = json:/id", ""},
@@ -49,13 +50,42 @@ START_TEST(a_restart_is_asked_for_until_the_setting_is_back)
     assert_notices(first, changed, first, "[idempotency] caller" MISMATCH);
 }
 
-START_TEST(a_new_password_in_the_same_file_needs_a_restart)
+START_TEST(a_new_password_needs_no_restart)
 {
     const char *text = UPSTREAM "[store]\nurl = redis://db\npassword_file = secret";
     write_file("secret", SLICE("old"));
     const struct config *first = load(text);
     write_file("secret", SLICE("new"));
-    assert_notices(first, first, load(text), "[store] password_file" RESTART "\n");
+    assert_notices(first, first, load(text), "");
+}
+
+#define GLOBAL "[idempotency]\nscope = global\n"
+#define REFUSED " scope changed*`previous_scope = "
+
+static const struct {
+    const char *before, *after, *refusal;
+} scopes[] = {
+    {UPSTREAM, UPSTREAM GLOBAL, "*[idempotency]" REFUSED "endpoint`*"},
+    {UPSTREAM, UPSTREAM GLOBAL "previous_scope = endpoint", NULL},
+    {UPSTREAM, UPSTREAM GLOBAL "previous_scope = NONE", NULL},
+    {UPSTREAM, UPSTREAM GLOBAL "previous_scope = endpoint, host", "*" REFUSED "endpoint`*"},
+    {UPSTREAM GLOBAL "previous_scope = endpoint", UPSTREAM GLOBAL, NULL},
+    {UPSTREAM ROUTE_A "scope = global,host", UPSTREAM, "*" REFUSED "global, host`*"},
+    {UPSTREAM, UPSTREAM ROUTE_A "scope = global", "*[route a]" REFUSED "endpoint`*"},
+    {UPSTREAM ROUTE_A "enabled = off", UPSTREAM ROUTE_A "scope = global", NULL},
+    {UPSTREAM,
+     UPSTREAM GLOBAL "previous_scope = endpoint\n" ROUTE_A "previous_scope = global, host",
+     "*[route a]" REFUSED "endpoint`*"},
+};
+
+START_TEST(a_new_scope_must_name_the_old)
+{
+    struct error error = {""};
+    const char *refusal = scopes[_i].refusal;
+    ck_assert_int_eq(config_check_change(load(scopes[_i].before), load(scopes[_i].after), &error),
+                     !refusal);
+    ck_assert_msg(!refusal || slice_matches(slice_of(error.text), slice_of(refusal)), "%s",
+                  error.text);
 }
 
 Suite *unit_suite(void)
@@ -64,6 +94,7 @@ Suite *unit_suite(void)
     TCase *tests = loading_case(suite, "changes");
     tcase_add_loop_test(tests, a_change_gets_the_notice_that_fits, 0, COUNT_OF(changes));
     tcase_add_test(tests, a_restart_is_asked_for_until_the_setting_is_back);
-    tcase_add_test(tests, a_new_password_in_the_same_file_needs_a_restart);
+    tcase_add_test(tests, a_new_password_needs_no_restart);
+    tcase_add_loop_test(tests, a_new_scope_must_name_the_old, 0, COUNT_OF(scopes));
     return suite;
 }

@@ -54,7 +54,7 @@ START_TEST(each_form_is_read)
 START_TEST(a_password_file_goes_with_a_user)
 {
     assert_reads_as((struct store_settings){.url = "redis://app@cache", .password = "a%41"},
-                    "app a%41 0 - cache:6379");
+                    "app - 0 - cache:6379");
 }
 
 static const struct {
@@ -77,6 +77,7 @@ static const struct {
     {{.url = "redis+sentinel://a,b"}, "primary's name"},
     {{.url = "redis+cluster://a/1"}, "only database 0"},
     {{.url = "redis://:secret@cache", .password = "other"}, "password_file"},
+    {{.url = "redis+sentinel://cache/a", .sentinel_user = "app"}, "sentinel_password_file"},
     {{.url = "redis://cache", .sentinel_password = "secret"}, "redis+sentinel://"},
     {{.url = "redis://cache", .ca_file = "/ca.pem"}, "rediss"},
 };
