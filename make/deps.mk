@@ -8,7 +8,7 @@ TEST_PACKAGES := check python3-pytest python3-pytest-xdist openssl ca-certificat
 	redis-server redis-sentinel postgresql pgbouncer nginx gunicorn nodejs npm \
 	uwsgi uwsgi-plugin-python3 python3-django python3-requests python3-urllib3 \
 	python3-psycopg2 python3-jwt nghttp2-client haproxy python3-hpack python3-grpcio \
-	brotli zstd prometheus nftables iproute2 gcovr libfaketime jq
+	brotli zstd prometheus nftables iproute2 gcovr libfaketime jq python3-yaml
 BENCH_PACKAGES := wrk libnginx-mod-http-lua lua-nginx-redis lua-cjson
 LINT_PACKAGES := clang clang-format clang-tidy libclang-rt-dev flake8
 

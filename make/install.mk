@@ -17,7 +17,7 @@ install: $(BUILD)/idemproxy man
 	$(INSTALL_DATA) "$(DESTDIR)$(DATADIR)/man/man8" $(BUILD)/man/idemproxy.8
 	$(INSTALL_DATA) "$(DESTDIR)$(DATADIR)/man/man5" $(BUILD)/man/idemproxy.ini.5
 	$(INSTALL_DATA) "$(DESTDIR)$(DATADIR)/doc/idemproxy" docs/*.md docs/folder_store.c
-	$(INSTALL_DATA) "$(DESTDIR)$(DATADIR)/idemproxy/examples" conf/examples/*.ini
+	$(INSTALL_DATA) "$(DESTDIR)$(DATADIR)/idemproxy/examples" conf/examples/*.ini conf/kubernetes.yaml
 	$(INSTALL_DATA) "$(DESTDIR)$(DATADIR)/idemproxy/monitoring" conf/monitoring/*
 	$(INSTALL_DATA) "$(DESTDIR)$(UNITDIR)" systemd/idemproxy.service systemd/idemproxy.socket
 	sed -i 's|/usr/bin/|$(BINDIR)/|; s|/etc/idemproxy/|$(SYSCONFDIR)/idemproxy/|' \

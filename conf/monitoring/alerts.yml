@@ -43,6 +43,20 @@ groups:
         annotations:
           summary: "auth_url does not tell {{ $labels.instance }} who is calling"
 
+      - alert: IdemproxyUpstreamUnhealthy
+        expr: idemproxy_upstream_healthy == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.address }} fails the health checks of {{ $labels.instance }}"
+
+      - alert: IdemproxyStoreRecovering
+        expr: idemproxy_store_recovering == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "New keys on {{ $labels.instance }} keep waiting for a write-back"
+
       - alert: IdemproxyStoreFailing
         expr: rate(idemproxy_store_errors_total[2m]) > 0
         for: 3m

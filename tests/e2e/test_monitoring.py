@@ -32,6 +32,66 @@ def test_promtool_accepts_the_rules():
     assert done.returncode == 0, done.stdout + done.stderr
 
 
+# For each alert, series that make it fire: a sample a minute, for half an hour.
+RISING, ZERO, ONE = "0+10x30", "0x30", "1x30"
+CAUSES = {
+    "Down": {'up{job="idemproxy"}': ZERO},
+    "OutcomeUnknown": {"idemproxy_unknown_keys_total": RISING},
+    "KeysInDoubt": {"idemproxy_in_doubt_keys_total": RISING},
+    "RetriesBlocked": {"idemproxy_blocked_requests_total": RISING},
+    "SettleFailing": {'idemproxy_settle_total{verdict="none"}': RISING},
+    "AuthFailing": {'idemproxy_auth_total{result="unavailable"}': RISING},
+    "UpstreamUnhealthy": {"idemproxy_upstream_healthy": ZERO},
+    "StoreRecovering": {"idemproxy_store_recovering": ONE},
+    "StoreFailing": {"idemproxy_store_errors_total": RISING},
+    "WritesPending": {"idemproxy_pending_writes": ONE},
+    "StoreForgot": {"idemproxy_written_back_total": RISING},
+    "GuardBypassed": {'idemproxy_requests_total{outcome="bypassed"}': RISING},
+    "StaleResult": {'idemproxy_requests_total{outcome="stale"}': RISING},
+    "StoreSlow": {'idemproxy_store_duration_seconds_bucket{le="0.25"}': ZERO,
+                  'idemproxy_store_duration_seconds_bucket{le="1"}': RISING,
+                  'idemproxy_store_duration_seconds_bucket{le="+Inf"}': RISING},
+    "BuffersFilling": {"idemproxy_buffered_bytes": "7x30", "idemproxy_max_buffered_bytes": "10x30"},
+    "ConnectionsFilling": {"idemproxy_client_connections": "9x30",
+                           "idemproxy_max_client_connections": "10x30"},
+    "ReloadFailed": {"idemproxy_last_reload_successful": ZERO},
+    "LogLinesDropped": {"idemproxy_log_lines_dropped_total": RISING},
+}
+# Keys that settle themselves, with a few minutes of no verdict while the application restarts.
+SELF_SETTLING = {
+    "idemproxy_settleable_keys_total": RISING,
+    'idemproxy_requests_total{outcome="unknown"}': RISING,
+    'idemproxy_settle_total{verdict="keep"}': RISING,
+    'idemproxy_settle_total{verdict="release"}': RISING,
+    'idemproxy_settle_total{verdict="none"}': "0+10x4 40x25",
+    "idemproxy_unknown_keys_total": ZERO,
+    "idemproxy_in_doubt_keys_total": ZERO,
+    "idemproxy_blocked_requests_total": ZERO,
+}
+
+
+def rule_test(series, alerts):
+    """These alerts, and no others, fire at some time in the half hour."""
+    return {
+        "interval": "1m",
+        "input_series": [{"series": name, "values": values} for name, values in series.items()],
+        "promql_expr_test": [{
+            "expr": 'group by (alertname) (count_over_time(ALERTS{alertstate="firing"}[30m]))',
+            "eval_time": "30m",
+            "exp_samples": [{"labels": f'{{alertname="Idemproxy{name}"}}', "value": 1}
+                            for name in alerts]}]}
+
+
+def test_each_alert_fires_for_its_cause_and_none_for_keys_that_settle_themselves(folder):
+    assert CAUSES.keys() == set(re.findall(r"alert: Idemproxy(\w+)", ALERTS.read_text()))
+    tests = [rule_test(series, [name]) for name, series in CAUSES.items()]
+    (folder / "tests.yml").write_text(json.dumps({
+        "rule_files": [str(ALERTS)], "tests": [*tests, rule_test(SELF_SETTLING, [])]}))
+    done = subprocess.run(["promtool", "test", "rules", folder / "tests.yml"],
+                          capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
 def test_every_query_has_data(start_daemon, cleanup, folder):
     target, port = f"127.0.0.1:{free_port()}", free_port()
     daemon = start_daemon({"admin": {"listen": target}, "upstream": {"health_path": "/up"}})
