@@ -60,7 +60,8 @@ static bool check_unknown(struct slice name, struct error *error)
         return true;
     /* The section's part of the name is no sign that the rest is near. */
     nearest.name = slice_of(strchr(best.text, '_') + 1);
-    if (!nearest_is_near(&nearest))
+    if (nearest.distance > TYPO_DISTANCE && !nearest_is_near(&nearest) &&
+        !slice_starts_with(slice_of(best.text), name))
         return error_set(error, "unknown setting");
     return error_set(error, "unknown setting; did you mean " PREFIX "%s?", best.text);
 }

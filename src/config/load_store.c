@@ -53,15 +53,19 @@ static bool url_matches(const struct config *config, const char *pattern)
 static bool check_no_login(const struct config *config, const struct section *store,
                            struct error *error)
 {
-    static const char *const names[] = {"password_file", "sentinel_user", "sentinel_password_file",
-                                        "ca_file"};
-    const char *values[] = {config->store.password, config->store.sentinel_password,
-                            config->store.ca_file};
+    const struct {
+        const char *name, *value;
+    } logins[] = {
+        {"password_file", config->store.password},
+        {"sentinel_user", config->store.sentinel_user},
+        {"sentinel_password_file", config->store.sentinel_password},
+        {"ca_file", config->store.ca_file},
+    };
     if (!url_matches(config, "sqlite:*") && !url_matches(config, "memory:*"))
         return true;
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        if (values[i])
-            return setting_fail(section_setting(store, names[i]), error,
+    for (size_t i = 0; i < COUNT_OF(logins); i++)
+        if (logins[i].value)
+            return setting_fail(section_setting(store, logins[i].name), error,
                                 "the embedded store has no use for it; set url to the server's");
     return true;
 }

@@ -20,7 +20,7 @@ def test_the_application_and_the_grace_period_outlast_the_drain():
     assert int(pause) + int(drain) < POD["terminationGracePeriodSeconds"]
 
 
-def test_the_probes_follow_the_daemon_from_start_to_drain(new_daemon, start_redis, upstream, folder):
+def test_the_probes_follow_from_start_to_drain(new_daemon, start_redis, upstream, folder):
     redis = start_redis("--requirepass", "secret")
     (folder / "store-password").write_text("secret")
     [service_port] = SERVICE["spec"]["ports"]

@@ -94,7 +94,8 @@ def test_each_alert_fires_for_its_cause_and_none_for_keys_that_settle_themselves
 
 def test_every_query_has_data(start_daemon, cleanup, folder):
     target, port = f"127.0.0.1:{free_port()}", free_port()
-    daemon = start_daemon({"admin": {"listen": target}, "upstream": {"health_path": "/up"}})
+    daemon = start_daemon({"admin": {"listen": target}, "upstream": {"health_path": "/up"},
+                           "route watched": {"path": "/watched", "mode": "observe"}})
     (folder / "prometheus.yml").write_text(json.dumps({"scrape_configs": [{
         "job_name": "idemproxy", "scrape_interval": "500ms",
         "static_configs": [{"targets": [target]}]}]}))
@@ -107,6 +108,7 @@ def test_every_query_has_data(start_daemon, cleanup, folder):
 
     def has_data(query):
         daemon.post(f"key-{len(daemon.log)}")
+        daemon.post("key", "/watched")
         reply = prometheus.get(f"/api/v1/query?query={quote(query)}").json
         assert reply["status"] == "success", query
         return any(series["value"][1] != "NaN" for series in reply["data"]["result"])
@@ -117,7 +119,8 @@ def test_every_query_has_data(start_daemon, cleanup, folder):
 
 def test_the_manual_explains_every_alert_and_metric(start_daemon):
     daemon = start_daemon({"admin": {"listen": f"127.0.0.1:{free_port()}"},
-                           "upstream": {"health_path": "/up"}})
+                           "upstream": {"health_path": "/up"},
+                           "idempotency": {"mode": "observe"}})
     metrics = {re.sub(r"(_bucket|_sum|_count)?(\{.*)?$", "", name) for name in metrics_of(daemon)}
     alerts = set(re.findall(r"alert: (\w+)", ALERTS.read_text()))
     manual = (ROOT / "docs/operating.md").read_text()
