@@ -18,7 +18,7 @@ static bool is_embedded(const struct store_settings *store)
 static void drop_unused_settings(struct store_settings *store)
 {
     if (!url_is(store, "redis*+sentinel:*"))
-        store->sentinel_password = NULL;
+        store->sentinel_user = store->sentinel_password = NULL;
     if (!url_is(store, "redis*"))
         store->replicas = STORE_REPLICAS_AUTO;
     if (!url_is(store, "redis*") && !is_embedded(store))
