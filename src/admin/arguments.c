@@ -42,8 +42,8 @@ static bool read_request(struct admin_call *call, struct request *request, struc
     return true;
 }
 
-static bool id_for_key(struct admin_call *call, struct slices key_parts, struct store_id *id,
-                       struct error *error)
+static bool id_for_key(struct admin_call *call, struct slices key_parts, bool is_previous,
+                       struct store_id *id, struct error *error)
 {
     struct request request = {0};
     if (!read_request(call, &request, error))
@@ -53,26 +53,38 @@ static bool id_for_key(struct admin_call *call, struct slices key_parts, struct 
                                    .body = buffer_slice(&call->body)};
     const struct route *route =
         config_route(call->daemon->config, request_host_name(&request), input.normal_path);
+    const struct identity_rules *rules =
+        is_previous && route->previous_identity ? route->previous_identity : &route->identity;
     struct slices user_parts = admin_call_options(call, "user");
     struct sha256 user = user_from_parts(user_parts);
     input.user = &user;
-    if (selectors_have(&route->identity.scope, SELECTOR_USER) &&
-        user_parts.count != route->identity.auth_user.count)
+    if (selectors_have(&rules->scope, SELECTOR_USER) && user_parts.count != rules->auth_user.count)
         return error_set(error, "the route's scope has user, so give --user for each value of %s",
-                         route->identity.auth_user.text);
-    return identity_id_for_key(&route->identity, &input, key_parts, id, error);
+                         rules->auth_user.text);
+    return identity_id_for_key(rules, &input, key_parts, id, error);
 }
 
-bool arguments_id(struct admin_call *call, struct store_id *id, struct error *error)
+static bool read_id(struct admin_call *call, bool is_previous, struct store_id *id,
+                    struct error *error)
 {
     struct slices key_parts = admin_call_options(call, "key");
     if (key_parts.count)
-        return id_for_key(call, key_parts, id, error);
+        return id_for_key(call, key_parts, is_previous, id, error);
     return text_unhex(slice_trim(admin_call_option(call, "id")), id->bytes, STORE_ID_SIZE) ||
            error_set(error,
                      "an id is %d hexadecimal digits, as in the log and in `keys list`; to find "
                      "the id of a client's key, use `keys show --key KEY --path PATH`",
                      2 * STORE_ID_SIZE);
+}
+
+bool arguments_id(struct admin_call *call, struct store_id *id, struct error *error)
+{
+    return read_id(call, false, id, error);
+}
+
+bool arguments_previous_id(struct admin_call *call, struct store_id *id, struct error *error)
+{
+    return read_id(call, true, id, error);
 }
 
 bool arguments_attempt(struct admin_call *call, const struct token **attempt, struct error *error)

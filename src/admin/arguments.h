@@ -12,6 +12,9 @@ static inline bool arguments_has(struct admin_call *call, const char *name)
 /* The record that `id` names, or else `key` with `path`, `method`, `header` and the body. */
 bool arguments_id(struct admin_call *call, struct store_id *id, struct error *error);
 
+/* The same, under any `previous_scope`. */
+bool arguments_previous_id(struct admin_call *call, struct store_id *id, struct error *error);
+
 /* NULL if there is no `attempt`. */
 bool arguments_attempt(struct admin_call *call, const struct token **attempt, struct error *error);
 

@@ -42,6 +42,7 @@ void admin_call_start(struct daemon_state *daemon, struct stream *client,
         .on_data = on_data, .on_end = on_end, .on_failure = on_failure};
     struct admin_call *call = memory_zeroed(sizeof *call);
     call->daemon = daemon;
+    call->session = daemon->session;
     call->uid = request->peer.uid;
     call->client = client;
     call->handle = handle;
@@ -95,7 +96,7 @@ void admin_call_store(struct admin_call *call,
     }
     call->on_stored = on_stored;
     call->op.on_done = on_store_done;
-    store_submit(call->daemon->session, &call->op);
+    store_submit(call->session, &call->op);
 }
 
 static void end(struct admin_call *call, int status, const char *content_type)

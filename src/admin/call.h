@@ -24,6 +24,7 @@ struct admin_call {
     struct headers response_headers;
     struct buffer response_body;
 
+    struct store_session *session; /* the current store's, at first */
     struct store_op op;
 
     /* The call's own. */

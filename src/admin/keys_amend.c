@@ -79,6 +79,18 @@ static void say_applied(struct amend_command *command, const char *id, const cha
                        id, why);
         return;
     }
+    if (amendment->twin_result == TWIN_UNCHANGED) {
+        char twin[2 * STORE_ID_SIZE];
+        admin_call_say(command->call, 503,
+                       "%s %s, but not its twin %.*s, which is in another state or in a store that "
+                       "fails; look at it, and repeat the command for that id",
+                       action->done, id,
+                       SLICE_ARGS(text_hex(amendment->twin.id.bytes, STORE_ID_SIZE, twin)));
+        return;
+    }
+    if (amendment->twin_result == TWIN_OUT_OF_REACH)
+        buffer_add(&command->call->response_body,
+                   SLICE("left its twin alone, which is in a store that this daemon lacks\n"));
     note_omissions(command->call, amendment->policy, &amendment->response.headers);
     admin_call_say(command->call, 200, "%s %s: %s", action->done, id, action->effect);
 }
@@ -172,6 +184,7 @@ static void start(struct admin_call *call, const struct action *action)
                                             .attempt = attempt,
                                             .force = arguments_has(call, "force"),
                                             .secrets = &command->config->secrets,
+                                            .other_session = call->daemon->previous_session,
                                             .prepare = prepare,
                                             .on_done = on_done};
     amend_start(&command->amendment, call->daemon->session);

@@ -20,19 +20,25 @@ static void probe(struct admin_call *call, enum store_verb verb,
 
 static void refuse(struct admin_call *call, const struct store_reply *reply)
 {
-    admin_call_say(call, 503, "the store is unavailable: %s", reply->failure);
+    admin_call_say(call, 503, "the %sstore is unavailable: %s",
+                   call->session == call->daemon->session ? "" : "previous ", reply->failure);
 }
 
 /* A full store still records the requests that it has admitted. It is as full for every instance,
  * and must not stop the deploy that gives it more room. */
 static void on_claimed(struct admin_call *call, const struct store_reply *reply)
 {
-    if (!reply->failure)
-        admin_call_say(call, 200, "ok");
-    else if (strstr(reply->failure, STORE_IS_FULL))
-        admin_call_say(call, 200, "the store refuses new keys: %s", reply->failure);
-    else
+    struct store_session *previous = call->daemon->previous_session;
+    if (reply->failure && !strstr(reply->failure, STORE_IS_FULL)) {
         refuse(call, reply);
+    } else if (reply->failure) {
+        admin_call_say(call, 200, "the store refuses new keys: %s", reply->failure);
+    } else if (previous && call->session != previous) {
+        call->session = previous;
+        store_health_serve(call);
+    } else {
+        admin_call_say(call, 200, "ok");
+    }
 }
 
 static void on_recorded(struct admin_call *call, const struct store_reply *reply)

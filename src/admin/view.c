@@ -206,6 +206,8 @@ void view_write_fields(struct buffer *out, const struct view *view, bool json)
         write_text(&fields, "attempt", text_hex(record->attempt.bytes, TOKEN_SIZE, attempt));
         write_text(&fields, "created", slice_of(clock_format(record->created_ms, created)));
     }
+    if (record->twin.exists)
+        write_text(&fields, "twin", text_hex(record->twin.id.bytes, STORE_ID_SIZE, id));
     if (view->entry.remaining_ms >= 0)
         write_number(&fields, "expires_in_s", view->entry.remaining_ms / 1000);
 

@@ -11,13 +11,46 @@ enum {
     TOMBSTONE_EXTRA_LIFE_MS = 60 * 1000
 };
 
+static void read_record(struct amendment *amendment, struct store_id id);
+
+static void swap_sessions(struct amendment *amendment)
+{
+    struct store_session *first = amendment->session;
+    amendment->session = amendment->other_session;
+    amendment->other_session = first;
+}
+
+static bool go_to_twin(struct amendment *amendment)
+{
+    if ((amendment->twin.is_in_other_store && !amendment->other_session) ||
+        store_session_is_ending(amendment->session)) {
+        amendment->twin_result = TWIN_OUT_OF_REACH;
+        return false;
+    }
+    if (amendment->twin.is_in_other_store)
+        swap_sessions(amendment);
+    amendment->is_at_twin = true;
+    amendment->attempt = &amendment->twin_attempt;
+    read_record(amendment, amendment->twin.id);
+    return true;
+}
+
 static void finish(struct amendment *amendment, enum amend_result result, const char *why)
 {
     buffer_free(&amendment->expected);
     buffer_free(&amendment->value);
     buffer_free(&amendment->tombstone);
     sealer_free(amendment->sealer);
-    amendment->on_done(amendment, result, why);
+    if (result == AMEND_APPLIED && *why)
+        error_set(&amendment->leftovers, "%s", why);
+    if (!amendment->is_at_twin && result != AMEND_APPLIED) {
+        amendment->on_done(amendment, result, why);
+        return;
+    }
+    if (result != AMEND_APPLIED && result != AMEND_ABSENT && result != AMEND_OTHER_ATTEMPT)
+        amendment->twin_result = TWIN_UNCHANGED;
+    if (amendment->is_at_twin || !amendment->twin.exists || !go_to_twin(amendment))
+        amendment->on_done(amendment, AMEND_APPLIED, amendment->leftovers.text);
 }
 
 static void on_erased(struct transfer *transfer)
@@ -107,9 +140,13 @@ static void write_pieces(struct amendment *amendment)
 static void submit_write(struct amendment *amendment, const struct record *record)
 {
     amendment->former = pieces_of(record);
+    if (!amendment->is_at_twin) {
+        amendment->twin = record->twin;
+        amendment->twin_attempt = record->attempt;
+    }
     buffer_add(&amendment->expected, record->exact_prefix);
     amendment->op = (struct store_op){.verb = STORE_DELETE,
-                                      .id = amendment->id,
+                                      .id = record->id,
                                       .expected = buffer_slice(&amendment->expected),
                                       .on_done = on_written};
     if (amendment->erases) {
@@ -138,6 +175,32 @@ static void submit_write(struct amendment *amendment, const struct record *recor
         store_submit(amendment->session, &amendment->op);
 }
 
+/* A verdict's answer is sealed for the caller, whose key differs from scope to scope. */
+static bool prepare(struct amendment *amendment, const struct record *record)
+{
+    if (!amendment->is_at_twin)
+        return amendment->prepare(amendment, record);
+    if (amendment->caller_key) {
+        amendment->caller_key = &amendment->twin_caller_key;
+        if (identity_compare(amendment->twin_identity, &record->digests,
+                             &amendment->twin_caller_key) != IDENTITY_SAME)
+            return false;
+    }
+    return !store_session_is_ending(amendment->session);
+}
+
+static void on_absent(struct amendment *amendment)
+{
+    if (amendment->is_at_twin || amendment->has_looked_elsewhere || !amendment->other_session ||
+        store_session_is_ending(amendment->session)) {
+        finish(amendment, AMEND_ABSENT, "");
+        return;
+    }
+    amendment->has_looked_elsewhere = true;
+    swap_sessions(amendment);
+    read_record(amendment, amendment->id);
+}
+
 static void on_read(struct store_op *op, const struct store_reply *reply)
 {
     struct amendment *amendment = CONTAINER_OF(op, struct amendment, op);
@@ -147,10 +210,10 @@ static void on_read(struct store_op *op, const struct store_reply *reply)
     amendment->remaining_ms = found->remaining_ms;
     if (reply->result == STORE_ABSENT ||
         (reply->result == STORE_FOUND && !decide_is_key(&op->id, found->value)))
-        finish(amendment, AMEND_ABSENT, "");
+        on_absent(amendment);
     else if (reply->result != STORE_FOUND)
         finish(amendment, AMEND_STORE_FAILED, reply->failure);
-    else if (!record_decode(&record, &amendment->id, found->value) ||
+    else if (!record_decode(&record, &op->id, found->value) ||
              decide_lacks_secret(amendment->secrets, &record))
         finish(amendment, AMEND_UNREADABLE, "");
     else if (amendment->caller_key &&
@@ -163,7 +226,7 @@ static void on_read(struct store_op *op, const struct store_reply *reply)
     else if (!amendment->force && !amendment->caller_key && !amendment->erases &&
              !settle_is_safe(amendment->settlement, &record, found->remaining_ms, &error))
         finish(amendment, AMEND_UNSAFE, error.text);
-    else if (!amendment->prepare(amendment, &record))
+    else if (!prepare(amendment, &record))
         finish(amendment, AMEND_DECLINED, "");
     else if (amendment->settlement == SETTLEMENT_KEEP && !amendment->erases &&
              !settle_check_response(amendment->policy, &amendment->response, amendment->body,
@@ -173,18 +236,23 @@ static void on_read(struct store_op *op, const struct store_reply *reply)
         submit_write(amendment, &record);
 }
 
+static void read_record(struct amendment *amendment, struct store_id id)
+{
+    amendment->expected = amendment->value = amendment->tombstone = (struct buffer){0};
+    amendment->sealer = NULL;
+    lane_init(&amendment->lane, amendment->session);
+    /* On a server that has been replaced, a live lease looks lapsed. */
+    amendment->op = (struct store_op){.verb = STORE_GET,
+                                      .id = id,
+                                      .must_be_fresh = true,
+                                      .waits_for_recovery = true,
+                                      .on_done = on_read};
+    store_submit(amendment->session, &amendment->op);
+}
+
 void amend_start(struct amendment *amendment, struct store_session *session)
 {
     INVARIANT(amendment->settlement != SETTLEMENT_UNKNOWN, "an amendment must release or keep");
     amendment->session = session;
-    amendment->expected = amendment->value = amendment->tombstone = (struct buffer){0};
-    amendment->sealer = NULL;
-    lane_init(&amendment->lane, session);
-    /* On a server that has been replaced, a live lease looks lapsed. */
-    amendment->op = (struct store_op){.verb = STORE_GET,
-                                      .id = amendment->id,
-                                      .must_be_fresh = true,
-                                      .waits_for_recovery = true,
-                                      .on_done = on_read};
-    store_submit(session, &amendment->op);
+    read_record(amendment, amendment->id);
 }

@@ -1,6 +1,7 @@
 /* Changes a record that is not ours: releases it, completes it with a response from elsewhere, or
  * erases its response. It reads the record, judges it by engine/settle.h, and writes only if
- * nothing has touched it since, not even a renewal of its lease. */
+ * nothing has touched it since, not even a renewal of its lease. Then it does the same to the
+ * record's twin. */
 #pragma once
 
 #include "claims/transfer.h"
@@ -33,6 +34,15 @@ struct amendment {
     /* Set, with `attempt`, for a verdict of `settle_url`, which changes only a doubtful record. */
     const struct sha256 *caller_key;
 
+    /* During a move. A record that is absent is looked for in the other store too. */
+    struct store_session *other_session;
+    const struct identity *twin_identity; /* for a verdict: the retry's, in the twin's place */
+    enum twin_result {
+        TWIN_AGREES, /* or there is none */
+        TWIN_OUT_OF_REACH,
+        TWIN_UNCHANGED /* though it is the same attempt's */
+    } twin_result;
+
     /* For KEEP. `prepare` may be the one to set them. */
     const struct policy *policy;
     struct response response;
@@ -47,8 +57,12 @@ struct amendment {
      * former response's pieces are left to expire. */
     void (*on_done)(struct amendment *amendment, enum amend_result result, const char *why);
 
-    /* amend.c's own. */
+    /* amend.c's own, and zeroed at first. */
     struct store_session *session;
+    bool has_looked_elsewhere, is_at_twin;
+    struct twin twin;
+    struct token twin_attempt;
+    struct sha256 twin_caller_key;
     struct store_op op;
     struct buffer expected, value, tombstone;
     struct store_id tombstone_id;
@@ -58,7 +72,7 @@ struct amendment {
     struct lane lane;
     struct transfer transfer;
     enum amend_result result;
-    struct error why;
+    struct error why, leftovers;
 };
 
 void amend_start(struct amendment *amendment, struct store_session *session);

@@ -16,7 +16,7 @@ static void on_current_event(void *twins, const struct claim_step *step);
 
 static void start_claim(struct twins *twins, enum place place, enum twins_phase phase)
 {
-    enum place other = place == PLACE_CURRENT ? PLACE_PREVIOUS : PLACE_CURRENT;
+    enum place other = place_other(place);
     struct claim_request request = twins->move->request;
     request.identity = twins->identities[place];
     request.only_looks = phase == TWINS_LOOKING;

@@ -11,6 +11,11 @@ enum place {
     PLACE_COUNT
 };
 
+static inline enum place place_other(enum place place)
+{
+    return place == PLACE_CURRENT ? PLACE_PREVIOUS : PLACE_CURRENT;
+}
+
 /* The caller owns it, and keeps it and the request's slices until an event other than CLAIM_WON. */
 struct twins {
     /* The caller fills these in, and zeroes the rest. There is no move if both places have one

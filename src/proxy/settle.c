@@ -60,21 +60,26 @@ static void apply_verdict(struct exchange *exchange, enum settlement settlement)
     struct settle *settle = &exchange->settle;
     const struct question *question = &exchange->question;
     const struct twins *twins = &exchange->claims;
+    enum place here = twins->found_in, there = place_other(here);
+    bool has_two_stores = twins->claims[here] != twins->claims[there];
     struct verdict_amendment *own = arena_alloc(&exchange->arena, sizeof *own);
     own->exchange = exchange;
-    own->amendment = (struct amendment){.id = twins->identities[twins->found_in]->id,
-                                        .settlement = settlement,
-                                        .secrets = &exchange->route->identity.secrets,
-                                        .attempt = &settle->attempt,
-                                        .caller_key = &settle->caller_key,
-                                        .policy = exchange->policy,
-                                        .response = question->response,
-                                        .body = buffer_slice(&question->body),
-                                        .lacks_body = question->too_large,
-                                        .prepare = is_still_wanted,
-                                        .on_done = on_amended};
+    own->amendment = (struct amendment){
+        .id = twins->identities[here]->id,
+        .settlement = settlement,
+        .secrets = &exchange->route->identity.secrets,
+        .attempt = &settle->attempt,
+        .caller_key = &settle->caller_key,
+        .other_session = has_two_stores ? claims_session(twins->claims[there]) : NULL,
+        .twin_identity = twins->identities[there],
+        .policy = exchange->policy,
+        .response = question->response,
+        .body = buffer_slice(&question->body),
+        .lacks_body = question->too_large,
+        .prepare = is_still_wanted,
+        .on_done = on_amended};
     settle->amendment = &own->amendment;
-    amend_start(settle->amendment, claims_session(twins->claims[twins->found_in]));
+    amend_start(settle->amendment, claims_session(twins->claims[here]));
 }
 
 static void on_answer(struct exchange *exchange, const char *failure)

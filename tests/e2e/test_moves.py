@@ -8,10 +8,10 @@ import threading
 
 import pytest
 
-from harness import answer, reset, wait_until
-from harness.operator import leave_unknown, list_keys
+from harness import answer, free_port, reset, wait_until
+from harness.operator import admin_of, leave_unknown, list_keys, show_key
 from harness.verdicts import (
-    CALLER_MISMATCH, CREATED, IN_PROGRESS, REPLAYED, STORE_UNAVAILABLE, UNKNOWN)
+    CALLER_MISMATCH, CREATED, IN_PROGRESS, NOT_STORED, REPLAYED, STORE_UNAVAILABLE, UNKNOWN)
 
 Move = collections.namedtuple("Move", "old both new")
 _numbers = itertools.count()
@@ -94,6 +94,49 @@ def test_final_beats_running_and_running_beats_doubtful(fleet, upstream, doubtfu
     barrier.release()
 
 
+def test_keys_lists_each_key_once_and_changes_both_twins(fleet, upstream):
+    def run(*arguments):
+        done = fleet.both.run("keys", *arguments)
+        assert done.returncode == 0, done.stderr
+
+    released, resolved = (leave_unknown(fleet.both, upstream, x, **TENANT) for x in "ab")
+    earlier = leave_unknown(fleet.old, upstream, "earlier", **TENANT)
+    upstream.script(answer(201, os.urandom(200_000)))
+    fleet.both.post("erased", **TENANT)
+    [done] = list_keys(fleet.both, "--state", "done")
+    assert sorted(x["id"] for x in list_keys(fleet.both, "--state", "unknown")) == sorted(
+        [released, resolved, earlier])
+    where = ["--path", "/charges", "--header", "X-Tenant: a"]
+    assert show_key(fleet.both, "--key", "earlier", *where)["id"] == earlier
+
+    run("release", released), run("release", earlier), run("erase", done["twin"])
+    run("resolve", resolved, "--status", "201")
+    for daemon in (fleet.old, fleet.new):
+        assert [daemon.post(key, **TENANT).verdict for key in ("a", "earlier", "b", "erased")] == [
+            CREATED, CREATED, REPLAYED, NOT_STORED]
+
+
+@pytest.mark.parametrize("word, verdict", [("keep", REPLAYED), ("release", CREATED)])
+def test_a_verdict_changes_both_twins(fleet, upstream, start_upstream, word, verdict):
+    settler = start_upstream()
+    settler.default = lambda call: call.answer(201, b"settled", {
+        "Idempotency-Record": word,
+        "Idempotency-Attempt": call.request.header("Idempotency-Attempt")})
+    fleet.both.reload({"idempotency": {"settle_url": settler.url}})
+    leave_unknown(fleet.both, upstream, "key", **TENANT)
+    retry = fleet.both.post("key", **TENANT)
+    assert retry.verdict == verdict
+    assert [daemon.post("key", **TENANT).body for daemon in fleet] == [retry.body] * 3
+
+
+def test_a_record_whose_twin_is_gone_is_listed(start_daemon, upstream, start_redis):
+    move = between_stores(*({"url": start_redis().url} for _ in range(2)))
+    both, new = start_daemon(move.both), start_daemon(move.new)
+    record_id = leave_unknown(both, upstream, "key")
+    assert "left its twin alone" in new.run("keys", "release", record_id).stdout
+    assert [x["id"] for x in list_keys(both)] == [record_id]
+
+
 def test_a_collision_under_the_old_scope_does_not_hide_an_answer(start_daemon, upstream,
                                                                  shared_store):
     _, both, new = map(start_daemon, between_scopes(shared_store))
@@ -108,11 +151,13 @@ def test_a_collision_under_the_old_scope_does_not_hide_an_answer(start_daemon, u
 def test_with_one_store_down_nothing_runs_and_answers_still_come(start_daemon, start_redis,
                                                                  upstream, down):
     servers = [start_redis(), start_redis()]
-    daemon = start_daemon(between_stores(*({"url": x.url} for x in servers)).both)
+    daemon = start_daemon({**between_stores(*({"url": x.url} for x in servers)).both,
+                           "admin": {"listen": f"127.0.0.1:{free_port()}"}})
     assert daemon.post("done").verdict == CREATED
     servers[down].stop()
     assert [daemon.post(key).verdict for key in ("done", "new")] == [REPLAYED, STORE_UNAVAILABLE]
     daemon.wait_for_line(["^the previous store is failing", "^the store is failing"][down])
+    assert admin_of(daemon).get("/healthz/store").status == 503
     servers[down].start()
     assert daemon.post_until_settled("new").verdict == CREATED
 

@@ -117,12 +117,12 @@ def test_anything_else_leaves_the_key_unknown(start_settling, upstream, settler,
 def test_a_key_is_asked_about_once_a_second_until_it_is_settled(start_settling, upstream, settler):
     daemon = start_settling()
     leave_unknown(daemon, upstream, "key")
-    settler.script(answer(503), verdict("keep"))
+    settler.script(answer(503), answer(503), verdict("keep"))
     retries = 1
     while daemon.post("key").verdict == UNKNOWN:
         retries += 1
-    assert settler.executions() == 2 < retries
-    assert int(settler.requests[1].header("Idempotency-Attempt-Age")) >= 1
+    assert settler.executions() == 3 < retries
+    assert int(settler.requests[2].header("Idempotency-Attempt-Age")) >= 1
 
 
 def test_an_error_in_doubt_is_replayed_until_there_is_a_verdict(start_settling, upstream, settler):
