@@ -168,6 +168,9 @@ static void report_and_dispose(struct exchange *shadow)
         report->code = observation->code;
     report->status = observation->status;
     report->grpc_status = observation->grpc_status;
+    /* With a cause, a retry that met an unknown key would read as the attempt that made it so. */
+    if (report->outcome == OUTCOME_UNKNOWN && report->attempt.size)
+        report->cause = report->client_cause = NULL;
     report->attempt = SLICE(""); /* the upstream has seen none */
     if (!observation->has_unguarded_method || has_key || report->key_like.size) {
         report->would = report->outcome;

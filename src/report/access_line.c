@@ -24,6 +24,7 @@ static const struct {
     {SLICE_INIT("differs"), offsetof(struct access_line, differs)},
     {SLICE_INIT("key_like"), offsetof(struct access_line, key_like)},
     {SLICE_INIT("cause"), offsetof(struct access_line, cause)},
+    {SLICE_INIT("auth"), offsetof(struct access_line, auth)},
     {SLICE_INIT("unguarded_method"), offsetof(struct access_line, unguarded_method)},
     {SLICE_INIT("log"), offsetof(struct access_line, wrapped)},
     {SLICE_INIT("MESSAGE"), offsetof(struct access_line, wrapped)},

@@ -6,7 +6,7 @@
 /* A field that the line lacks is empty. Any may hold a client's text. */
 struct access_line {
     struct slice time, message, outcome, would, code, id, route, method, path;
-    struct slice differs, key_like, cause, unguarded_method;
+    struct slice differs, key_like, cause, auth, unguarded_method;
     struct slice wrapped; /* the whole line, in Docker's or journald's own JSON */
 };
 

@@ -107,7 +107,8 @@ static const char *explain(const char *code)
         {"outcome_unknown", "the first may or may not have run; see settle_url"},
         {"store_unavailable", "the store failed, so duplicates among these are not counted"},
         {"auth_unavailable", "auth_url did not say who is calling"},
-        {"overloaded", "no room within max_buffered or max_connections"},
+        {"auth_refused", "auth_url answered 401, 403 or a redirect"},
+        {"overloaded", "no room to run it, or only to observe it; see max_buffered"},
     };
     for (size_t i = 0; i < COUNT_OF(reasons); i++)
         if (strcmp(reasons[i][0], code) == 0)

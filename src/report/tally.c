@@ -63,11 +63,22 @@ static bool is_duplicate(enum outcome outcome, const struct access_line *line)
            (outcome == OUTCOME_NOT_STORED && line->code.size);
 }
 
-/* A failure of the upstream has a code too, but is none of the proxy's doing. */
-static bool is_refusal(enum outcome outcome, const struct access_line *line)
+/* Empty if it was not refused. A failure of the upstream has a code too, but is none of the proxy's
+ * doing. A refusal by `auth_url` has none, being relayed. */
+static struct slice refusal_name(enum outcome outcome, const struct access_line *line)
 {
-    return line->code.size && (outcome == OUTCOME_MISMATCH || outcome == OUTCOME_REJECTED ||
-                               outcome == OUTCOME_STORE_ERROR || is_duplicate(outcome, line));
+    if (slice_equal(line->auth, SLICE("refused")))
+        return SLICE("auth_refused");
+    bool is_refusal = outcome == OUTCOME_MISMATCH || outcome == OUTCOME_REJECTED ||
+                      outcome == OUTCOME_STORE_ERROR || is_duplicate(outcome, line);
+    return is_refusal ? line->code : SLICE("");
+}
+
+/* A request that ends before it is identified has no id. One with a malformed head has no route. */
+static bool had_key(enum outcome outcome, const struct access_line *line)
+{
+    return line->id.size || (outcome != OUTCOME_PASSED && line->route.size &&
+                             !slice_equal(line->code, SLICE("key_missing")));
 }
 
 static void rank_items(struct ranking *ranking, struct slice list)
@@ -83,7 +94,7 @@ static void count_line(struct route_tally *route, enum outcome outcome,
     bool has_other_method = slice_equal(line->unguarded_method, SLICE("true"));
     route->figures[FIGURE_REQUESTS]++;
     route->figures[FIGURE_OBSERVED] += is_observed;
-    route->figures[FIGURE_KEYED] += line->id.size > 0;
+    route->figures[FIGURE_KEYED] += had_key(outcome, line);
     route->figures[FIGURE_UNGUARDED] += has_other_method || line->key_like.size;
     route->figures[FIGURE_BYPASSED] += outcome == OUTCOME_BYPASSED;
     if (is_duplicate(outcome, line)) {
@@ -91,9 +102,10 @@ static void count_line(struct route_tally *route, enum outcome outcome,
         if (is_observed)
             ranking_add(&route->rankings[RANKING_DUPLICATE_PATHS], line->path);
     }
-    if (is_refusal(outcome, line)) {
+    struct slice refusal = refusal_name(outcome, line);
+    if (refusal.size) {
         route->figures[is_observed ? FIGURE_WOULD_REFUSE : FIGURE_REFUSED]++;
-        ranking_add(&route->rankings[RANKING_REFUSALS], line->code);
+        ranking_add(&route->rankings[RANKING_REFUSALS], refusal);
     }
     rank_items(&route->rankings[RANKING_DIFFERS], line->differs);
     rank_items(&route->rankings[RANKING_KEY_LIKE], line->key_like);

@@ -10,7 +10,7 @@ import resource
 
 import pytest
 
-from harness import run_idemproxy, wait_until
+from harness import answer, hang_up, run_idemproxy, wait_until
 
 JSON = {"Content-Type": "application/json"}
 
@@ -84,6 +84,36 @@ def test_it_names_planted_problems_and_its_lines_cure_them(start_daemon, start_u
     send_planted_traffic(daemon, "wednesday")
     data = report("--json", daemon.log_path)
     assert (data["duplicates_stopped"], data["refused"]) == (5 + 6, 1)
+
+
+def post_and_wait(daemon, key, **options):
+    seen = len(daemon.lines("^request$"))
+    daemon.post(key, **options)
+    wait_until(lambda: len(daemon.lines("^request$")) > seen, "an access line")
+
+
+def test_retries_that_fail_as_the_first_did_are_duplicates(start_daemon, upstream):
+    daemon = start_daemon({"idempotency": {"mode": "observe"}})
+    upstream.default = hang_up
+    for _ in range(3):
+        post_and_wait(daemon, "key")
+    data = report("--json", daemon.log_path)
+    assert (upstream.executions(), data["duplicates_reached"], data["would_refuse"]) == (3, 2, 2)
+
+
+@pytest.mark.parametrize("mode", ["observe", "enforce"])
+def test_refusals_without_an_id_count_with_their_keys(start_daemon, start_upstream, mode):
+    auth = start_upstream()
+    auth.default = answer(401)
+    daemon = start_daemon({"idempotency": {
+        "mode": mode, "required": True, "max_request_body": "1KiB",
+        "auth_url": auth.url + "/me", "auth_user": "json:/id"}})
+    for key, body in (None, b""), ("k" * 999, b""), ("large", b"x" * 2000), ("stranger", b""):
+        post_and_wait(daemon, key, body=body)
+    [route] = report("--json", daemon.log_path)["routes"]
+    assert (route["requests"], route["with_key"]) == (4, 3)
+    assert route["refusals"] == dict.fromkeys(
+        ["key_missing", "key_invalid", "request_too_large", "auth_refused"], 1)
 
 
 def test_it_reads_lines_however_they_were_collected(folder):
