@@ -68,6 +68,9 @@ static bool prepare_request(struct bulk *bulk, struct slice text, struct slice *
     if (resolves && !command_option(command, "status")) {
         if (!line.status.data)
             return error_set(error, "it has no \"status\", and there is no --status");
+        if (line.is_only_listed && !command_option(command, "body-file"))
+            return error_set(error, "it lists a recorded answer, which an empty one would replace; "
+                                    "give it the right \"status\" and a \"body\" (\"\" for none)");
         remote_add_parameter(&bulk->target, "status", line.status);
     }
     for (size_t i = 0; i < line.headers.count && !command_option(command, "header"); i++)

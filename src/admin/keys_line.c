@@ -11,6 +11,7 @@ enum member {
     MEMBER_STATUS,
     MEMBER_HEADERS,
     MEMBER_BODY,
+    MEMBER_RESPONSE,
     MEMBER_COUNT
 };
 
@@ -104,8 +105,8 @@ static bool read_response(struct keys_line *line, const struct slice values[MEMB
 bool keys_line_read(struct keys_line *line, struct slice text, bool with_response,
                     struct arena *arena, struct error *error)
 {
-    struct slice names[MEMBER_COUNT] = {SLICE("id"), SLICE("attempt"), SLICE("status"),
-                                        SLICE("headers"), SLICE("body")};
+    struct slice names[MEMBER_COUNT] = {SLICE("id"),      SLICE("attempt"), SLICE("status"),
+                                        SLICE("headers"), SLICE("body"),    SLICE("response")};
     struct json_probe probes[MEMBER_COUNT];
     for (enum member member = 0; member < MEMBER_COUNT; member++)
         probes[member] = (struct json_probe){.steps = {&names[member], 1}};
@@ -120,7 +121,8 @@ bool keys_line_read(struct keys_line *line, struct slice text, bool with_respons
             values[member] = probes[member].value;
     }
 
-    *line = (struct keys_line){0};
+    *line = (struct keys_line){.is_only_listed =
+                                   values[MEMBER_RESPONSE].size && !values[MEMBER_BODY].size};
     if (!read_string(values[MEMBER_ID], &line->id, arena) ||
         !read_string(values[MEMBER_ATTEMPT], &line->attempt, arena))
         return error_set(error, "it needs the strings \"id\" and \"attempt\"");

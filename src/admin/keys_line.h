@@ -10,6 +10,7 @@ struct keys_line {
     struct slice status;
     struct slices headers; /* each as "Name: value" */
     struct slice body;
+    bool is_only_listed; /* it tells of a recorded answer, whose body a listing leaves out */
 };
 
 /* Reads status, headers and body only `with_response`. The line lives in `text` and the arena. */

@@ -97,6 +97,20 @@ def test_each_line_is_reported_and_a_bad_one_stops_no_other(start_daemon, upstre
     assert daemon.post("c").verdict == UNKNOWN
 
 
+def test_an_unedited_listing_replaces_no_answer(start_daemon, upstream):
+    daemon = start_daemon()
+    upstream.script(answer(500, b"failed"))
+    daemon.post("key")
+    [listed] = list_keys(daemon, "--state", "in_doubt")
+    for line in (listed, show_key(daemon, listed["id"])):
+        done = daemon.run("keys", "resolve", "--force", "-", input=as_lines([line]))
+        assert done.returncode == 1 and "an empty one would replace" in done.stderr
+    assert daemon.post("key").body == b"failed"
+    edited = {**listed, "status": 204, "body": ""}
+    assert daemon.run("keys", "resolve", "-", input=as_lines([edited])).returncode == 0
+    assert daemon.post("key").status == 204
+
+
 def test_erase_keeps_the_key_blocked_for_the_rest_of_its_life(start_daemon, upstream, store):
     daemon = start_daemon({"store": store})
     daemon.post("key")
