@@ -1,6 +1,8 @@
 /* What a reload means for the operator, by each option's `reload` in the table. */
 #include "config/load.h"
 
+#include "identity/selector.h"
+
 static bool same_text(const char *a, const char *b)
 {
     return strcmp(a ? a : "", b ? b : "") == 0;
@@ -60,11 +62,16 @@ struct comparison {
     const struct route **changed;
 };
 
+static bool is_guarded(const struct route *route)
+{
+    return route->policy.enabled && !route->policy.observes;
+}
+
 static void compare_routes(const struct comparison *comparison, const struct route *before,
                            const struct route *after)
 {
     const char *name = comparison->option->name;
-    if (!before->policy.enabled || !after->policy.enabled ||
+    if (!is_guarded(before) || !is_guarded(after) ||
         same_value(comparison->option, route_setting(comparison->before, before, name),
                    route_setting(comparison->after, after, name)) ||
         (comparison->is_covered && comparison->is_covered(before, after)))
@@ -103,9 +110,22 @@ static const struct option_spec *scope_option(void)
     return option_find(SECTION_IDEMPOTENCY, SLICE("scope"));
 }
 
+static bool claims_under(const struct route *route, const struct selectors *scope)
+{
+    return selectors_equal(&route->identity.scope, scope) ||
+           (route->previous_identity && selectors_equal(&route->previous_identity->scope, scope));
+}
+
+/* A second change amid a move would drop the keys from before the first. */
+static bool cuts_move_short(const struct route *before, const struct route *after)
+{
+    return before->previous_identity && !claims_under(after, &before->previous_identity->scope);
+}
+
 static bool keeps_old_scope(const struct route *before, const struct route *after)
 {
-    return same_text(after->identity.previous_scope.text, before->identity.scope.text);
+    return selectors_equal(&before->identity.scope, &after->identity.scope) ||
+           (claims_under(after, &before->identity.scope) && !cuts_move_short(before, after));
 }
 
 static bool keeps_or_gives_up_old_scope(const struct route *before, const struct route *after)
@@ -129,11 +149,20 @@ static bool refuse_scope(const struct route *before, const struct route *after, 
 {
     struct buffer title = {0};
     section_add_title(after->section, &title);
-    error_set(error,
-              "%s: %.*s scope changed, so retries of earlier requests would run again; write "
-              "`previous_scope = %s` there to keep their keys, or `previous_scope = none` to give "
-              "them up",
-              after->section->place, SLICE_ARGS(buffer_slice(&title)), before->identity.scope.text);
+    if (cuts_move_short(before, after))
+        error_set(error,
+                  "%s: %.*s scope changed while the move from `%s` is under way, so retries of "
+                  "earlier requests would run again; once those keys have expired, remove "
+                  "previous_scope and reload, and then change scope",
+                  after->section->place, SLICE_ARGS(buffer_slice(&title)),
+                  before->identity.previous_scope.text);
+    else
+        error_set(
+            error,
+            "%s: %.*s scope changed, so retries of earlier requests would run again; write "
+            "`previous_scope = %s` there to keep their keys, or `previous_scope = none` to give "
+            "them up",
+            after->section->place, SLICE_ARGS(buffer_slice(&title)), before->identity.scope.text);
     buffer_free(&title);
     return false;
 }

@@ -109,7 +109,8 @@ void config_release(struct config *config);
 const struct route *config_route(const struct config *config, struct slice host_name,
                                  struct slice normal_path);
 
-/* Fails if `next` changes a `scope`, and its `previous_scope` is neither the old one nor `none`. */
+/* Fails if `next` changes a `scope` so that keys are forgotten, unless `previous_scope` is `none`.
+ */
 bool config_check_change(const struct config *current, const struct config *next,
                          struct error *error);
 

@@ -259,3 +259,13 @@ bool selectors_have(const struct selectors *selectors, enum selector_kind kind)
             return true;
     return false;
 }
+
+bool selectors_equal(const struct selectors *a, const struct selectors *b)
+{
+    if (a->count != b->count)
+        return false;
+    for (size_t i = 0; i < a->count; i++)
+        if (compare_selectors(&a->items[i], &b->items[i]) != 0)
+            return false;
+    return true;
+}

@@ -56,3 +56,6 @@ static inline bool selector_distinguishes_callers(const struct selector *selecto
 struct slice selector_word(enum selector_kind kind);
 
 bool selectors_have(const struct selectors *selectors, enum selector_kind kind);
+
+/* Whether two sorted lists select the same, however they were written. */
+bool selectors_equal(const struct selectors *a, const struct selectors *b);
