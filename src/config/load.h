@@ -20,7 +20,7 @@ bool load_admin(struct config *config, const char *state, struct error *error);
 
 /* For load_store(), once [store] is parsed and the routes have their secrets. */
 bool load_previous_store(struct config *config, struct error *error);
-void load_previous_scopes(struct config *config);
+bool load_previous_scopes(struct config *config, struct error *error);
 
 /* How many host patterns a route has, and each of them. Any host is one empty pattern. */
 static inline size_t route_host_count(const struct route *route)

@@ -64,16 +64,30 @@ bool load_previous_store(struct config *config, struct error *error)
         config, section_setting(section, given.url ? "previous_url" : "previous_prefix"), error);
 }
 
-void load_previous_scopes(struct config *config)
+/* Nothing tells whether that was the route's scope too. If it was not, it could be wider, and give
+ * one tenant the answer of another. */
+static bool check_not_inherited(const struct route *route, struct error *error)
+{
+    const struct setting *scope = section_setting(route->section, "scope");
+    return !route->policy.enabled || !scope || section_setting(route->section, "previous_scope") ||
+           setting_fail(scope, error,
+                        "a route with its own scope cannot inherit previous_scope; give it the "
+                        "scope that it had before, even if that is the same");
+}
+
+bool load_previous_scopes(struct config *config, struct error *error)
 {
     for (struct route *route = config->routes; route < config->routes + config->route_count;
          route++) {
         const struct selectors *scope = &route->identity.previous_scope;
         if (!scope->text || strcmp(scope->text, "none") == 0)
             continue;
+        if (!check_not_inherited(route, error))
+            return false;
         struct identity_rules *rules = arena_alloc(&config->arena, sizeof *rules);
         *rules = route->identity;
         rules->scope = *scope;
         route->previous_identity = rules;
     }
+    return true;
 }

@@ -119,7 +119,8 @@ bool load_store(struct config *config, const char *state, struct error *error)
         return false;
     for (size_t i = 0; i < config->route_count; i++)
         config->routes[i].identity.secrets = config->secrets;
-    load_previous_scopes(config);
+    if (!load_previous_scopes(config, error))
+        return false;
     config->store_label = section_text(store, "url");
     config->previous_store_label = section_text(store, "previous_url");
     if (config->document->settings_only)

@@ -192,6 +192,16 @@ def test_mistakes_are_named(new_daemon, store, message):
     assert done.returncode == 1 and message in done.stderr and "secret" not in done.stderr
 
 
+def test_a_route_with_its_own_scope_inherits_no_wider_one(new_daemon, start_daemon):
+    route = {"path": "/t", "scope": "endpoint, header:X-Tenant", "caller": "host"}
+    config = {"idempotency": {"scope": "global", "previous_scope": "endpoint"}, "route t": route}
+    done = new_daemon(config).run("-t")
+    assert done.returncode == 1 and "cannot inherit previous_scope" in done.stderr
+    daemon = start_daemon({**config, "route t": {**route, "previous_scope": route["scope"]}})
+    for tenant in "ab":
+        assert daemon.post("key", "/t", headers={"X-Tenant": tenant}).verdict == CREATED
+
+
 def test_a_previous_table_is_never_created(start_daemon, session_postgres, upstream):
     daemon = start_daemon({"store": {"previous_url": session_postgres.url,
                                      "previous_prefix": "mistyped"}})
