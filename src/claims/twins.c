@@ -11,8 +11,8 @@ struct twins_move {
     struct buffer value;    /* of its finding */
 };
 
-static void on_previous_event(void *twins, const struct claim_step *step);
-static void on_current_event(void *twins, const struct claim_step *step);
+static void on_previous_event(void *owner, const struct claim_step *step);
+static void on_current_event(void *owner, const struct claim_step *step);
 
 static void start_claim(struct twins *twins, enum place place, enum twins_phase phase)
 {

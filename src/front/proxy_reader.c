@@ -66,6 +66,7 @@ static void on_readable(evutil_socket_t fd, short what, void *argument)
         fail(reader, NULL); /* it was reset just now */
         return;
     }
+    reader->peer->is_unnamed = !header.has_source;
     if (header.has_source)
         peer_set_ip(reader->peer, header.source);
     if (header.size)

@@ -14,12 +14,18 @@ struct peer {
     struct ip ip;
     char address[46]; /* "unix" on a unix socket */
     uid_t uid;        /* on a unix socket */
+    bool is_unnamed;  /* a balancer relays it, and its PROXY header did not say who it is */
     bool tls;
     bool has_certificate;
     uint8_t certificate_digest[32]; /* SHA-256 of the verified client certificate */
 };
 
 void peer_set_ip(struct peer *peer, struct ip ip);
+
+static inline bool peer_is_trusted(const struct peer *peer, const struct cidrs *trusted)
+{
+    return !peer->is_unnamed && cidrs_contain(trusted, &peer->ip);
+}
 
 struct request {
     struct slice method;

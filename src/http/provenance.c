@@ -30,7 +30,7 @@ static struct slice without_port(struct slice item)
 struct slice request_client(const struct request *request, const struct cidrs *trusted)
 {
     struct slice client = slice_of(request->peer.address);
-    if (!cidrs_contain(trusted, &request->peer.ip))
+    if (!peer_is_trusted(&request->peer, trusted))
         return client;
     for (size_t i = request->headers.count; i > 0; i--) {
         const struct header *line = &request->headers.lines[i - 1];

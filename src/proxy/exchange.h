@@ -143,6 +143,5 @@ static inline struct pool *exchange_pool(const struct exchange *exchange)
 
 static inline bool exchange_trusts_peer(const struct exchange *exchange)
 {
-    return cidrs_contain(&exchange->generation->config->trusted_proxies,
-                         &exchange->request.peer.ip);
+    return peer_is_trusted(&exchange->request.peer, &exchange->generation->config->trusted_proxies);
 }

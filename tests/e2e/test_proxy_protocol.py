@@ -77,7 +77,7 @@ def test_haproxy_names_the_client(start_daemon, upstream, authority, folder, cle
 
 def test_the_named_client_is_the_peer(start_daemon, upstream):
     daemon = start_daemon({"server": {**ON, "trusted_proxies": "127.0.0.1, 10.0.0.0/8"}})
-    balancer = "198.51.100.9, 127.0.0.1"
+    balancer = "127.0.0.1"  # and what came through it is not believed
     for header, chain in [
             (LINE, "192.0.2.1"),
             (b"PROXY TCP4 10.0.0.1 10.0.0.2 0 65535\r\n", "198.51.100.9, 10.0.0.1"),
