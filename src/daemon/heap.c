@@ -2,6 +2,8 @@
 
 #include <malloc.h>
 
+#ifdef __GLIBC__
+
 enum {
     HELPER_HEAPS = 2,
     LEAST_KEPT = 256 * 1024,
@@ -23,6 +25,20 @@ static void trim(struct timer *timer)
     malloc_trim(0);
     timer_set(timer, TRIM_INTERVAL_MS);
 }
+
+#else /* musl has no such settings, and returns freed memory at once. */
+
+void heap_configure(size_t max_buffered, size_t workers)
+{
+    (void)max_buffered, (void)workers;
+}
+
+static void trim(struct timer *timer)
+{
+    (void)timer;
+}
+
+#endif
 
 void heap_start_trimming(struct timer *timer, struct loop *loop)
 {
