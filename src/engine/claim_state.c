@@ -27,6 +27,7 @@ void claim_state_init(struct claim_state *state, const struct claim_request *req
 {
     const struct identity *identity = request->identity;
     const struct policy *policy = request->policy;
+    INVARIANT(!identity->is_partial || request->only_looks, "a claim lacks its fingerprint");
     int64_t wait_ms = policy->wait_ms + (policy->observes ? OBSERVED_RESULT_LAG_MS : 0);
     *state = (struct claim_state){.phase = request->only_looks ? CLAIM_INSPECTING : CLAIM_CLAIMING,
                                   .only_looks = request->only_looks,
@@ -139,8 +140,9 @@ void claim_state_next(struct claim_state *state, int64_t now_ms, struct store_op
         op->verb = STORE_INSERT;
     } else if (state->phase == CLAIM_INSPECTING) {
         op->verb = STORE_GET;
-        /* A result is final wherever it is read, but this record may have one by now. */
-        op->must_be_fresh = true;
+        /* A result is final wherever it is read, but this record may have one by now. A
+         * partial identity has no use for anything else. */
+        op->must_be_fresh = !state->identity->is_partial;
     } else if (state->renewing) {
         op->verb = STORE_SWAP;
     } else if (state->settlement == SETTLEMENT_RELEASE) {

@@ -23,7 +23,9 @@ enum flag {
     FLAG_TWIN = 256,
     FLAG_TWIN_IS_CURRENT = 512,
     FLAG_TWIN_IN_OTHER_STORE = 1024,
-    ALL_FLAGS = 2047
+    FLAG_KEYED = 2048,
+    FLAG_BYTES = 4096,
+    ALL_FLAGS = 8191
 };
 
 struct slice token_text(const struct token *token, struct arena *arena)
@@ -54,8 +56,10 @@ static int64_t flags_of(const struct record *record)
            (record_has_other_owner(record) ? FLAG_OTHER_OWNER : 0) |
            (record->seal == SEAL_OPERATOR ? FLAG_OPERATOR_SEAL : 0) |
            (record->digests.is_format_1 ? FLAG_FORMAT_1_DIGESTS : 0) |
-           (has_pieces ? FLAG_PIECES : 0) | twin_flags(&record->twin) |
-           (record->may_ask ? FLAG_MAY_ASK : 0) | (record->is_observed ? FLAG_OBSERVED : 0);
+           (record->digests.is_keyed ? FLAG_KEYED : 0) |
+           (record->digests.has_bytes ? FLAG_BYTES : 0) | (has_pieces ? FLAG_PIECES : 0) |
+           twin_flags(&record->twin) | (record->may_ask ? FLAG_MAY_ASK : 0) |
+           (record->is_observed ? FLAG_OBSERVED : 0);
 }
 
 static void put_request(struct buffer *out, const struct record *record)
@@ -105,6 +109,8 @@ void record_encode(const struct record *record, struct buffer *out)
         put_number(out, record->pieces_size);
     if (flags & FLAG_TWIN)
         put_bytes(out, &record->twin.id, STORE_ID_SIZE);
+    if (flags & FLAG_BYTES)
+        put_bytes(out, &record->digests.bytes, DIGEST_SIZE);
     put_request(out, record);
     put_state(out, record);
     put_text(out, record->digests.caller_marks);
@@ -138,6 +144,8 @@ static bool take_flagged_fields(struct slice *in, struct record *record)
     record->twin = (struct twin){.exists = flags & FLAG_TWIN,
                                  .is_current = flags & FLAG_TWIN_IS_CURRENT,
                                  .is_in_other_store = flags & FLAG_TWIN_IN_OTHER_STORE};
+    record->digests.is_keyed = flags & FLAG_KEYED;
+    record->digests.has_bytes = flags & FLAG_BYTES;
     record->in_doubt = flags & FLAG_IN_DOUBT;
     record->may_ask = flags & FLAG_MAY_ASK;
     record->is_observed = flags & FLAG_OBSERVED;
@@ -147,7 +155,8 @@ static bool take_flagged_fields(struct slice *in, struct record *record)
            (!(flags & FLAG_OTHER_OWNER) || take_bytes(in, &record->attempt, TOKEN_SIZE)) &&
            (!(flags & FLAG_OPERATOR_SEAL) || take_secret_id(in, &record->operator_secret_id)) &&
            (!(flags & FLAG_PIECES) || take_pieces_size(in, record)) &&
-           (!(flags & FLAG_TWIN) || take_bytes(in, &record->twin.id, STORE_ID_SIZE));
+           (!(flags & FLAG_TWIN) || take_bytes(in, &record->twin.id, STORE_ID_SIZE)) &&
+           (!(flags & FLAG_BYTES) || take_bytes(in, &record->digests.bytes, DIGEST_SIZE));
 }
 
 static bool take_ownership(struct slice *in, struct record *record)

@@ -116,6 +116,7 @@ struct sha256 digest_list(struct request_view *view, enum hash_tag tag,
     struct sha256 digest;
     struct error unused;
     hash_start(&hash, tag);
+    hash.bulk_key = view->bulk_key;
     hash_add_object(&hash, id, sizeof *id);
     if (!hash_selectors(view, list, &hash, &unused))
         content_hash_unread(view, &hash);

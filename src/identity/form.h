@@ -11,7 +11,8 @@
 struct form {
     struct members fields;
     const char *text;
-    struct buffer parts; /* the text of a multipart form */
+    struct buffer parts;           /* the text of a multipart form */
+    const struct sha256 *bulk_key; /* for the digests of its parts */
     bool multipart;
     bool bad_escape; /* a percent sign was taken as it stands, which not every server does */
 };
@@ -20,7 +21,7 @@ struct form {
 bool form_read_urlencoded(struct form *form, struct slice source, struct arena *arena,
                           struct error *error);
 bool form_read_multipart(struct form *form, struct slice content_type, struct slice body,
-                         struct arena *arena, struct error *error);
+                         const struct sha256 *bulk_key, struct arena *arena, struct error *error);
 
 void form_free(struct form *form);
 

@@ -7,7 +7,8 @@
 
 enum {
     HASH_SIZE = SHA256_DIGEST_LENGTH,
-    HASH_STAGE_SIZE = 1024
+    HASH_STAGE_SIZE = 1024,
+    HASH_BULK_SIZE = 2048 /* stored: never change it */
 };
 
 /* Says what follows it, so that values of two kinds never meet. Stored: never change one. */
@@ -33,6 +34,8 @@ enum hash_tag {
     TAG_CALLER_KEY = 'Y',
     TAG_STORED_CALLER = 'D',
     TAG_STORED_FINGERPRINT = 'G',
+    TAG_STORED_BYTES = 'Q',
+    TAG_BULK_KEY = 'W',
     TAG_SEAL = 'E',
     TAG_PIECE = 'Z',
     TAG_CHECK = 'R'
@@ -44,6 +47,7 @@ struct sha256 {
 
 struct hash {
     SHA256_CTX context;
+    const struct sha256 *bulk_key; /* NULL at the start; see hash_add() */
     size_t staged;
     char stage[HASH_STAGE_SIZE];
 };
@@ -89,14 +93,26 @@ static inline void hash_add_number(struct hash *hash, size_t number)
     hash_add_byte(hash, (unsigned)number);
 }
 
-/* The length, then the bytes. */
+/* Adds the bytes' GMAC under `bulk_key`, which costs a fifth of their SHA-256. Whoever has that key
+ * can make two values equal, and a GMAC that was shown would give the key away. */
+void hash_add_gmac(struct hash *hash, struct slice bytes);
+
+static inline bool hash_is_bulk(const struct hash *hash, struct slice value)
+{
+    return value.size >= HASH_BULK_SIZE && hash->bulk_key;
+}
+
+/* The length, then the bytes or their GMAC. */
 static inline void hash_add(struct hash *hash, struct slice value)
 {
     hash_add_number(hash, value.size);
-    hash_add_raw(hash, value);
+    if (hash_is_bulk(hash, value))
+        hash_add_gmac(hash, value);
+    else
+        hash_add_raw(hash, value);
 }
 
-/* The same, in lower case. */
+/* The length, then the bytes in lower case. */
 void hash_add_lower(struct hash *hash, struct slice value);
 
 /* Writes the first `size` bytes of the digest. */

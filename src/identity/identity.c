@@ -13,7 +13,8 @@
     "header:X-Amzn-Oidc-Identity"
 
 enum {
-    SCRATCH_WORDS = 1024 /* enough that a small request allocates nothing */
+    SCRATCH_WORDS = 1024,  /* enough that a small request allocates nothing */
+    LARGE_BODY = 16 * 1024 /* comparing this much by value costs more than a look at the store */
 };
 
 /* A view with its memory, for the stack. */
@@ -51,22 +52,81 @@ enum key_status identity_peek(const struct identity_rules *rules, const struct r
 }
 
 /* Without the caller's key, a copy of the store cannot be used to check a guess at the request. */
-static void derive_digests(const struct identity *identity, const struct sha256 *caller_key,
-                           struct digests *digests)
+static struct digest conceal(enum hash_tag tag, const struct sha256 *caller_key,
+                             const struct sha256 *request)
 {
     struct hash hash;
-    hash_start_keyed(&hash, TAG_STORED_CALLER, caller_key);
-    hash_finish(&hash, &digests->caller, sizeof digests->caller);
-    hash_start_keyed(&hash, TAG_STORED_FINGERPRINT, caller_key);
-    hash_add_object(&hash, &identity->request_digest, sizeof identity->request_digest);
-    hash_finish(&hash, &digests->fingerprint, sizeof digests->fingerprint);
+    struct digest digest;
+    hash_start_keyed(&hash, tag, caller_key);
+    if (request)
+        hash_add_object(&hash, request, sizeof *request);
+    hash_finish(&hash, &digest, sizeof digest);
+    return digest;
+}
+
+enum reading {
+    READ_PLAIN,
+    READ_KEYED,
+    READ_BYTES /* keyed, and without reading the body */
+};
+
+static struct sha256 digest_request(const struct identity *identity, enum reading reading,
+                                    const struct sha256 *caller_key)
+{
+    struct workspace workspace;
+    struct request_view *view = workspace_open(&workspace, identity->rules, &identity->input);
+    struct hash hash;
+    struct sha256 bulk_key;
+    hash_start_keyed(&hash, TAG_BULK_KEY, caller_key);
+    hash_finish(&hash, &bulk_key, sizeof bulk_key);
+    view->bulk_key = reading == READ_PLAIN ? NULL : &bulk_key;
+    if (reading == READ_BYTES)
+        request_view_leave_body_unread(view);
+    else
+        request_view_decode_body(view);
+    struct sha256 digest =
+        digest_list(view, TAG_FINGERPRINT, &identity->rules->fingerprint, &identity->id);
+    workspace_close(&workspace);
+    return digest;
+}
+
+static void set_fingerprint(struct identity *identity, struct sha256 request_digest)
+{
+    identity->request_digest = request_digest;
+    identity->digests.fingerprint =
+        conceal(TAG_STORED_FINGERPRINT, &identity->caller_key, &request_digest);
+    identity->is_partial = false;
+}
+
+void identity_complete(struct identity *identity)
+{
+    set_fingerprint(identity, digest_request(identity, READ_KEYED, &identity->caller_key));
+}
+
+static void compute_fingerprint(struct identity *identity, struct request_view *view)
+{
+    const struct selectors *fingerprint = &identity->rules->fingerprint;
+    struct digests *digests = &identity->digests;
+    /* What a selector has read already is not read again. */
+    bool is_read = view->is_decoded || view->json_state.tried || view->form_state.tried;
+    if (view->body.size < LARGE_BODY || is_read || !selectors_have(fingerprint, SELECTOR_REQUEST)) {
+        set_fingerprint(identity, digest_list(view, TAG_FINGERPRINT, fingerprint, &identity->id));
+        return;
+    }
+    digests->is_keyed = true;
+    digests->has_bytes = view->format != BODY_OTHER && !view->opaque;
+    if (digests->has_bytes) {
+        struct sha256 bytes = digest_request(identity, READ_BYTES, &identity->caller_key);
+        digests->bytes = conceal(TAG_STORED_BYTES, &identity->caller_key, &bytes);
+    }
+    identity->is_partial = digests->has_bytes && identity->input.may_stay_partial;
+    if (!identity->is_partial)
+        identity_complete(identity);
 }
 
 static void compute_digests(struct identity *identity, struct request_view *view)
 {
     memcpy(&identity->id, &identity->key_digest, sizeof identity->id);
-    identity->request_digest =
-        digest_list(view, TAG_FINGERPRINT, &identity->rules->fingerprint, &identity->id);
     caller_read_selectors(identity, view);
 
     const struct secret *secret = secrets_first(&identity->rules->secrets);
@@ -76,7 +136,8 @@ static void compute_digests(struct identity *identity, struct request_view *view
     identity->fell_back = caller.fell_back;
     identity->digests.secret_id = secret->id;
     identity->digests.caller_marks = arena_copy(&identity->arena, caller.marks);
-    derive_digests(identity, &caller.key, &identity->digests);
+    identity->digests.caller = conceal(TAG_STORED_CALLER, &caller.key, NULL);
+    compute_fingerprint(identity, view);
 }
 
 enum key_status identity_compute(const struct identity_rules *rules,
@@ -120,8 +181,9 @@ static void compute_format_1_digests(const struct identity *identity, struct dig
     }
     struct sha256 caller = digest_list(view, TAG_CALLER, &old_rules.caller, &identity->id);
     struct sha256 request =
-        view->opaque ? digest_list(view, TAG_FINGERPRINT, &rules->fingerprint, &identity->id)
-                     : identity->request_digest;
+        view->opaque || identity->digests.is_keyed
+            ? digest_list(view, TAG_FINGERPRINT, &rules->fingerprint, &identity->id)
+            : identity->request_digest;
     memcpy(&digests->caller, &caller, sizeof digests->caller);
     memcpy(&digests->fingerprint, &request, sizeof digests->fingerprint);
     workspace_close(&workspace);
@@ -132,26 +194,59 @@ static bool digest_equal(const struct digest *a, const struct digest *b)
     return CRYPTO_memcmp(a, b, sizeof *a) == 0;
 }
 
-enum identity_match identity_compare(const struct identity *identity, const struct digests *stored,
-                                     struct sha256 *caller_key)
+static enum identity_match compare_format_1(const struct identity *identity,
+                                            const struct digests *stored)
 {
-    const struct secret *secret = secrets_find(&identity->rules->secrets, stored->secret_id);
-    struct digests own = identity->digests;
-    *caller_key = identity->caller_key;
-    if (stored->is_format_1) {
-        compute_format_1_digests(identity, &own);
-    } else if (!digest_equal(&own.caller, &stored->caller)) {
-        /* The record may be under another secret, or have counted names that are ignored now. */
-        struct arena arena = {0};
-        *caller_key = caller_digest(identity, secret, stored->caller_marks, &arena).key;
-        derive_digests(identity, caller_key, &own);
-        arena_free(&arena);
-    }
-    /* The caller comes first, so that a stranger learns nothing about the request. */
+    struct digests own;
+    if (identity->is_partial)
+        return IDENTITY_OTHER_REQUEST;
+    compute_format_1_digests(identity, &own);
     if (!digest_equal(&own.caller, &stored->caller))
         return IDENTITY_OTHER_CALLER;
     return digest_equal(&own.fingerprint, &stored->fingerprint) ? IDENTITY_SAME
                                                                 : IDENTITY_OTHER_REQUEST;
+}
+
+/* For a record under another caller's key, or whose body was of another size. */
+static struct digest fingerprint_as_stored(const struct identity *identity,
+                                           const struct digests *stored,
+                                           const struct sha256 *caller_key)
+{
+    struct sha256 request = identity->request_digest;
+    if (stored->is_keyed || identity->digests.is_keyed)
+        request = digest_request(identity, stored->is_keyed ? READ_KEYED : READ_PLAIN, caller_key);
+    return conceal(TAG_STORED_FINGERPRINT, caller_key, &request);
+}
+
+enum identity_match identity_compare(const struct identity *identity, const struct digests *stored,
+                                     struct sha256 *caller_key)
+{
+    const struct digests *own = &identity->digests;
+    *caller_key = identity->caller_key;
+    if (stored->is_format_1)
+        return compare_format_1(identity, stored);
+
+    /* The caller comes first, so that a stranger learns nothing about the request. */
+    bool has_own_key = digest_equal(&own->caller, &stored->caller);
+    if (!has_own_key) {
+        /* The record may be under another secret, or have counted names that are ignored now. */
+        const struct secret *secret = secrets_find(&identity->rules->secrets, stored->secret_id);
+        struct arena arena = {0};
+        *caller_key = caller_digest(identity, secret, stored->caller_marks, &arena).key;
+        arena_free(&arena);
+        struct digest caller = conceal(TAG_STORED_CALLER, caller_key, NULL);
+        if (!digest_equal(&caller, &stored->caller))
+            return IDENTITY_OTHER_CALLER;
+    }
+    if (identity->is_partial)
+        return stored->has_bytes && digest_equal(&own->bytes, &stored->bytes)
+                   ? IDENTITY_SAME
+                   : IDENTITY_OTHER_REQUEST;
+    struct digest fingerprint = has_own_key && own->is_keyed == stored->is_keyed
+                                    ? own->fingerprint
+                                    : fingerprint_as_stored(identity, stored, caller_key);
+    return digest_equal(&fingerprint, &stored->fingerprint) ? IDENTITY_SAME
+                                                            : IDENTITY_OTHER_REQUEST;
 }
 
 void identity_find_differences(const struct identity *identity, const struct digests *stored,

@@ -56,6 +56,9 @@ struct digests {
     bool is_format_1; /* they follow that format's rules, and have neither secret nor marks */
     uint32_t secret_id;
     struct digest caller, fingerprint;
+    bool is_keyed; /* the fingerprint of a large body, which took GMAC under the caller's key */
+    bool has_bytes;
+    struct digest bytes;       /* the same, with the body by its bytes: most retries need no more */
     struct slice caller_marks; /* one for each name that counted; see caller.h */
 };
 
@@ -65,7 +68,8 @@ struct identity_input {
     struct slice body;
     size_t max_decoded_size; /* a coded body that is larger than this is taken by its bytes */
     bool peer_is_trusted;
-    bool is_observed;          /* it gets an id that no guarded request has */
+    bool is_observed; /* it gets an id that no guarded request has */
+    bool may_stay_partial;
     const struct sha256 *user; /* see user.h; NULL while it is not known */
 };
 
@@ -76,6 +80,7 @@ struct identity {
     struct sha256 caller_key; /* seals that record's answer; never stored */
     uint64_t selectors_found; /* a bit for each of the first selectors of `caller` */
     bool fell_back;           /* `caller` found nothing, so the default stood in */
+    bool is_partial;          /* it has `bytes` but no fingerprint, until identity_complete() */
     const struct identity_rules *rules;
 
     /* The rest is identity/'s own. */
@@ -104,6 +109,9 @@ enum key_status identity_compute(const struct identity_rules *rules,
                                  const struct identity_input *input, struct identity *identity,
                                  struct error *error);
 
+/* Does the costly part that a partial identity lacks. */
+void identity_complete(struct identity *identity);
+
 /* Also safe on a zeroed identity. */
 void identity_free(struct identity *identity);
 
@@ -114,7 +122,8 @@ enum identity_match {
 };
 
 /* Compares by the rules that the record was made under, whose secret must be among the daemon's.
- * For IDENTITY_SAME, `caller_key` is the one that sealed its response. */
+ * For IDENTITY_SAME, `caller_key` is the one that sealed its response. From a partial identity,
+ * IDENTITY_OTHER_REQUEST only says that the bytes differ. */
 enum identity_match identity_compare(const struct identity *identity, const struct digests *stored,
                                      struct sha256 *caller_key);
 

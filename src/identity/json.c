@@ -1,7 +1,6 @@
 #include "identity/json.h"
 
 #include "base/text.h"
-#include "identity/hash.h"
 #include "identity/json_token.h"
 #include "identity/members.h"
 
@@ -17,6 +16,7 @@ struct reader {
     char *output;
     struct members members; /* of all the objects that are open */
     struct json_probes probes;
+    const struct sha256 *bulk_key;
     size_t depth;
     const char *limit_met;
     char scratch[LARGE_OBJECT + JSON_STRIDE];
@@ -175,8 +175,17 @@ digest_members(const struct reader *reader, const struct member *members, size_t
 {
     struct hash hash;
     hash_start(&hash, TAG_OBJECT);
-    for (size_t i = 0; i < count; i++)
-        hash_add_raw(&hash, whole_member(reader, &members[i]));
+    hash.bulk_key = reader->bulk_key;
+    for (size_t i = 0; i < count; i++) {
+        struct slice member = whole_member(reader, &members[i]);
+        if (hash_is_bulk(&hash, member)) {
+            hash_add_byte(&hash, '#');
+            hash_add_number(&hash, member.size);
+            hash_add_gmac(&hash, member);
+        } else {
+            hash_add_raw(&hash, member);
+        }
+    }
     *start = '#';
     hash_finish(&hash, start + 1, HASH_SIZE);
     return start + 1 + HASH_SIZE;
@@ -221,13 +230,15 @@ static void reader_init(struct reader *reader, struct slice document, struct jso
         probe->seen = arena_zeroed(arena, probe->steps.count * sizeof *probe->seen);
 }
 
-bool json_read(struct slice document, struct json_probes probes, struct slice *canonical,
-               struct arena *arena, struct error *error)
+bool json_read_keyed(struct slice document, struct json_probes probes,
+                     const struct sha256 *bulk_key, struct slice *canonical, struct arena *arena,
+                     struct error *error)
 {
     if (!document.size || document.size > MEMBERS_TEXT_LIMIT)
         return error_set(error, "the body is %s", document.size ? "over 1 GiB" : "empty");
     struct reader reader;
     reader_init(&reader, document, probes, arena);
+    reader.bulk_key = bulk_key;
     const struct slice bom = SLICE("\xef\xbb\xbf");
     const char *start = reader.input.text + (slice_starts_with(document, bom) ? bom.size : 0);
     struct json_cursor at = {json_skip_space(start), reader.output};

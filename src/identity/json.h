@@ -4,6 +4,7 @@
 
 #include "base/arena.h"
 #include "base/error.h"
+#include "identity/hash.h"
 
 enum {
     JSON_DEPTH_LIMIT = 512
@@ -30,9 +31,17 @@ struct json_probes {
 bool json_parse_pointer(struct slice pointer, struct slices *steps, struct arena *arena,
                         struct error *error);
 
-/* `canonical` lives in the arena. The error never quotes the document. */
-bool json_read(struct slice document, struct json_probes probes, struct slice *canonical,
-               struct arena *arena, struct error *error);
+/* `canonical` lives in the arena. The error never quotes the document. `bulk_key` is for the
+ * digests of large objects, and may be NULL. */
+bool json_read_keyed(struct slice document, struct json_probes probes,
+                     const struct sha256 *bulk_key, struct slice *canonical, struct arena *arena,
+                     struct error *error);
+
+static inline bool json_read(struct slice document, struct json_probes probes,
+                             struct slice *canonical, struct arena *arena, struct error *error)
+{
+    return json_read_keyed(document, probes, NULL, canonical, arena, error);
+}
 
 /* The characters of a canonical string, or a canonical number in plain decimals. A number that
  * would be longer than `limit` is cut to one byte more. */

@@ -107,6 +107,7 @@ static bool add_part(struct form *form, struct slice part, struct error *error)
     struct hash hash;
     struct slice name = {0};
     hash_start(&hash, TAG_PART);
+    hash.bulk_key = form->bulk_key;
     if (!read_head(&part, &name, &hash))
         return error_set(error, "part %zu of the multipart body has a malformed head or no name",
                          form->fields.count + 1);
@@ -158,9 +159,9 @@ static bool read_parts(struct form *form, struct slice body, struct slice delimi
 }
 
 bool form_read_multipart(struct form *form, struct slice content_type, struct slice body,
-                         struct arena *arena, struct error *error)
+                         const struct sha256 *bulk_key, struct arena *arena, struct error *error)
 {
-    *form = (struct form){.multipart = true};
+    *form = (struct form){.bulk_key = bulk_key, .multipart = true};
     if (body.size > MEMBERS_TEXT_LIMIT)
         return error_set(error, "the form is over 1 GiB");
     struct slice boundary = {0};

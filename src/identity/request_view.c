@@ -56,6 +56,11 @@ void request_view_decode_body(struct request_view *view)
     }
 }
 
+void request_view_leave_body_unread(struct request_view *view)
+{
+    view->opaque = "it is left unread";
+}
+
 void request_view_close(struct request_view *view)
 {
     buffer_free(&view->decoded);
@@ -78,7 +83,8 @@ static bool read_form(struct request_view *view, struct error *error)
     if (view->opaque)
         return error_set(error, "%s", view->opaque);
     if (view->format == BODY_MULTIPART)
-        return form_read_multipart(&view->form, view->content_type, body, view->arena, error);
+        return form_read_multipart(&view->form, view->content_type, body, view->bulk_key,
+                                   view->arena, error);
     return form_read_urlencoded(&view->form, body, view->arena, error);
 }
 
@@ -110,7 +116,7 @@ static bool read_json(struct request_view *view, struct error *error)
     if (view->opaque)
         return error_set(error, "%s", view->opaque);
     place_probes(view);
-    if (!json_read(view->body, view->probes, &view->json, view->arena, error))
+    if (!json_read_keyed(view->body, view->probes, view->bulk_key, &view->json, view->arena, error))
         return false;
     for (size_t i = 0; i < view->probes.count; i++)
         view->json_dropped |= view->probes.items[i].drop && view->probes.items[i].value.size;

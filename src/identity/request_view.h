@@ -23,6 +23,7 @@ struct request_view {
     const struct identity_rules *rules;
     const struct identity_input *input;
     struct arena *arena;
+    const struct sha256 *bulk_key; /* for hashes; to be set before the body is read, if at all */
 
     struct slice body; /* decoded, if `is_decoded` */
     struct buffer decoded;
@@ -44,6 +45,9 @@ void request_view_close(struct request_view *view);
 
 /* From here on, a gzip or deflate body is what it decodes to. Call it before any reading. */
 void request_view_decode_body(struct request_view *view);
+
+/* From here on, the body counts by its bytes. Call it before any reading. */
+void request_view_leave_body_unread(struct request_view *view);
 
 bool request_view_read_query(struct request_view *view);
 bool request_view_read_form(struct request_view *view);

@@ -53,10 +53,19 @@ static void handle_store_failure(struct exchange *exchange)
     }
 }
 
+static bool is_final_response(const struct claim_step *step)
+{
+    return step->event == CLAIM_LOST && step->verdict == VERDICT_REPLAY &&
+           !step->finding.record.in_doubt;
+}
+
 static void on_claim_event(void *owner, const struct claim_step *step)
 {
     struct exchange *exchange = owner;
-    if (step->event == CLAIM_WON)
+    if (exchange->identify.identity.is_partial && !is_final_response(step) &&
+        step->event != CLAIM_STORE_FAILED)
+        identify_begin(exchange);
+    else if (step->event == CLAIM_WON)
         run_begin(exchange);
     else if (step->event == CLAIM_LOST)
         answer_retry(exchange, step->verdict, &step->finding);
@@ -84,6 +93,7 @@ void claim_begin(struct exchange *exchange)
         .identity = &exchange->identify.identity,
         .policy = exchange->policy,
         .attempt = exchange->attempt,
+        .only_looks = exchange->identify.identity.is_partial,
         .created_ms = clock_wall_ms(),
         .method = exchange->request.method,
         .path = exchange->request.path,

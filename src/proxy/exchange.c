@@ -42,8 +42,9 @@ static const struct {
                        .give_up = exchange_end},
     /* There is a key: ask auth_url who is calling, and then hash with that user. */
     [STEP_AUTH]     = {"auth", .moves = TO(IDENTIFY), .give_up = exchange_end},
-    /* Insert a running record, or learn what is there. */
-    [STEP_CLAIM]    = {"claim", .moves = TO(RUN) | TO(REPLAY) | TO(SETTLE) | TO(PASS),
+    /* Insert a running record, or learn what is there. A large body first only looks, by its
+     * bytes, and goes back to be hashed by value unless that finds its response. */
+    [STEP_CLAIM]    = {"claim", .moves = TO(IDENTIFY) | TO(RUN) | TO(REPLAY) | TO(SETTLE) | TO(PASS),
                        .on_client_gone = claim_on_client_gone},
     /* That record is doubtful: ask settle_url, apply its verdict, and claim once more. */
     [STEP_SETTLE]   = {"settle", .moves = TO(CLAIM), .give_up = settle_give_up},

@@ -45,11 +45,18 @@ static void compute(struct job *job)
 {
     struct exchange *exchange = CONTAINER_OF(job, struct exchange, identify.job);
     struct identify *identify = &exchange->identify;
+    if (identify->identity.is_partial) {
+        identity_complete(&identify->identity);
+        return;
+    }
+    bool is_moving =
+        identify->previous || exchange->exchanges->previous_claims != exchange->exchanges->claims;
     struct identity_input input = {.request = &exchange->request,
                                    .normal_path = exchange->normal_path,
                                    .body = buffer_slice(&exchange->upload.body),
                                    .max_decoded_size = (size_t)exchange->policy->max_request_body,
                                    .is_observed = exchange->observation,
+                                   .may_stay_partial = !is_moving && !exchange->observation,
                                    .peer_is_trusted = exchange_trusts_peer(exchange),
                                    .user = exchange->auth.has_user ? &exchange->auth.user : NULL};
     identify->status = identity_compute(&exchange->route->identity, &input, &identify->identity,
@@ -93,7 +100,8 @@ static void handle_keyed(struct exchange *exchange)
         exchange_end(exchange);
         return;
     }
-    advice_survey_caller(exchange->route, &exchange->identify.identity);
+    if (!exchange->identify.identity.is_partial)
+        advice_survey_caller(exchange->route, &exchange->identify.identity);
     claim_begin(exchange);
 }
 
