@@ -29,18 +29,20 @@ static void add_values(const struct option_spec *option, struct buffer *out)
     if (!option->choices)
         buffer_add(out, slice_of(option->type->name));
     if (option->type->units)
-        buffer_printf(out, " from %s to %s", quantity_format(option->type, option->min).text,
+        buffer_printf(out, " %s–%s", quantity_format(option->type, option->min).text,
                       quantity_format(option->type, option->max).text);
     if (option->word)
-        buffer_printf(out, ", or `%s`", option->word);
+        buffer_printf(out, " or `%s`", option->word);
     if (option->expands_default)
-        buffer_add(out, SLICE("; the item `default` stands for the default list"));
+        buffer_add(out, SLICE("; extensible"));
 }
 
 static void print_option(const struct option_spec *option)
 {
     struct buffer text = {0};
     add_values(option, &text);
+    if (option->reload & RELOAD_NEEDS_RESTART)
+        buffer_add(&text, SLICE("; restart"));
     printf("- **`%s`**: %.*s\\\n", option->name, SLICE_ARGS(buffer_slice(&text)));
 
     text.size = 0;
@@ -49,12 +51,10 @@ static void print_option(const struct option_spec *option)
         buffer_printf(&text, " Default: `%s`.", option->initial);
     else if (option->initial_help)
         buffer_printf(&text, " Default: %s.", option->initial_help);
-    if (option->reload & RELOAD_NEEDS_RESTART)
-        buffer_add(&text, SLICE(" Needs a restart."));
     if (option->reload & RELOAD_HIDES_KEYS)
         buffer_add(&text, SLICE(" A change makes stored keys unreachable."));
     if (option->reload & RELOAD_MAY_MISMATCH)
-        buffer_add(&text, SLICE(" A change may turn retries of earlier requests into 422."));
+        buffer_add(&text, SLICE(" A change may refuse retries."));
     print_wrapped(buffer_slice(&text));
     buffer_free(&text);
 }

@@ -2,10 +2,21 @@
  * store's URL to plugin:PATH.so[?argument].
  *
  * A store keeps opaque values under ids until they expire, by its own clock. An id whose value has
- * expired is free. Each operation is atomic, among all threads and all daemons.
+ * expired is free, whether or not it has been cleaned up. Values are binary, and may be as large as
+ * `max_stored_response` plus the response's headers. The rules, and what each prevents:
  *
- * The functions may block. Several threads call them at once, each with a connection of its own.
- * All that they are given is borrowed until they return. */
+ * - Each operation is atomic, among all threads and all daemons, or two copies of a request run.
+ * - APPLIED means durable, or a request runs again after a crash.
+ * - A live value is never evicted, or its request runs again. When full, fail `insert` for new ids
+ *   and keep the rest working.
+ * - Reads see every applied write, so none come from a lagging replica, or a retry is misinformed.
+ * - Expiry and `remaining_ms` follow the same clock, or a live request looks dead.
+ * - A write that may have been applied is UNKNOWN, never FAILED, and is not repeated. Otherwise a
+ *   key stays blocked though its request never ran.
+ *
+ * The functions may block. Sixteen threads call them at once, each with a connection of its own.
+ * All that they are given is borrowed until they return. After `timeout_ms` the daemon takes a
+ * write as UNKNOWN, but the call keeps its thread, so give it a timeout of its own. */
 #ifndef IDEMPROXY_STORE_H
 #define IDEMPROXY_STORE_H
 

@@ -1,4 +1,25 @@
-"""Every row, by group and name."""
+"""Every row, by group and name. Where a row's method differs from docs/performance.md:
+
+Replays cycle through 1,024 keys and 16 bodies, or 8 keys and one body at 5 MB.
+tls            TLS 1.3 on kept connections, so handshakes are not counted.
+*-h2           Our own client, since h2load cannot vary a key: 8 connections of 8 streams, without
+               TLS. Both sides speak HTTP/1.1 to the upstream. nginx's Lua has no subrequests under
+               HTTP/2, so the baseline uses a bare socket.
+grpc           The same client, without a key, against grpc_pass, which keeps a connection to the
+               upstream for each call under way.
+routes         The request matches the last route. nginx has as many prefix locations.
+log            Both sides buffer a line per request to a file, and the lines are counted.
+sqlite         Both sides sync to the disk that holds build/.
+postgres       fsync is on. pgbench commits each prepared statement alone, on one connection.
+latency        Half the baseline's top rate, on a fixed schedule. A request's time counts from when
+               it was due. Single runs vary fourfold, so there are three times the rounds.
+fingerprint    No network: all of a request's hashes, against OpenSSL's SHA-256 of its body.
+rest, idle     Resident memory includes shared libraries; proportional memory divides them among
+               their users. A hard limit of under 20,150 open files lowers the connections.
+record         Redis's used_memory per key, less the answer as the upstream sent it.
+sqlite-growth  The files are filled directly, with copies of a real record under random ids.
+soak           First runs on Redis with a ttl of 5 s. The last sixth is compared with an early one.
+"""
 
 from collections.abc import Callable, Iterator
 from functools import partial

@@ -117,24 +117,26 @@ def print_counts(results: dict[str, Result]) -> None:
     row("  at the second try", [x.second_tries for x in each])
     for kind in VIOLATIONS:
         row(kind, [len(x.violations.get(kind, ())) for x in each])
+    for name, result in results.items():
+        peak, bound = (x / 2 ** 20 for x in result.memory)
+        print(f"{name}: memory came nearest to its bound at {peak:.1f} of {bound:.1f} MiB")
     print("took " + ", ".join(f"{x.seconds:.0f} s ({name})" for name, x in results.items()))
 
 
 def print_table(results: dict[str, Result]) -> None:
     """The one in docs/developing.md."""
     def count(x: Result) -> list[int]:
-        return [sum(x.faults.values()), sum(x.replies.values()), x.keys, x.abandoned,
-                x.written_back, x.bystanders, x.second_tries,
+        return [sum(x.faults.values()), sum(x.replies.values()), x.abandoned, x.written_back,
                 sum(map(len, x.violations.values())) + bool(x.breakdown)]
 
-    def row(label: str, counts: list[int], memory: str) -> None:
-        print("|", " | ".join([label, *(f"{x:,}" for x in counts), memory]).rstrip(), "|")
+    def row(label: str, counts: list[int]) -> None:
+        print("|", " | ".join([label, *(f"{x:,}" for x in counts)]), "|")
 
-    print("\n| Scenario | Faults | Requests | Keys | Left unknown | Written back | Bystanders "
-          "| Second tries | Failed checks | Memory, MiB |\n|---|" + "--:|" * 9)
+    print("\n| Scenario | Faults | Requests | Left unknown | Written back | Failed checks |\n"
+          "|---|" + "--:|" * 5)
     for name, result in results.items():
-        row(f"`{name}`", count(result), " of ".join(f"{x / 2 ** 20:.1f}" for x in result.memory))
-    row("All", [sum(column) for column in zip(*map(count, results.values()))], "")
+        row(f"`{name}`", count(result))
+    row("All", [sum(column) for column in zip(*map(count, results.values()))])
 
 
 def print_failure(plan: Plan, result: Result) -> None:

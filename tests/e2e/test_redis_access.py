@@ -13,7 +13,7 @@ from harness.redis_fleet import wait_for_replicas
 
 NEVER_MS = 600000
 DATA_RULE, SENTINEL_RULE = (line.split() for line in re.findall(
-    r"^ACL SETUSER .*", (ROOT / "docs/redis-access.md").read_text(), re.M))
+    r"^ACL SETUSER .*", (ROOT / "docs/stores.md").read_text(), re.M))
 
 
 @pytest.fixture
