@@ -17,7 +17,7 @@ import chart
 from harness import ROOT
 from proxies import BASELINE
 from report import Line, tables
-from rows import ROWS, select
+from rows import PUBLISHED, ROWS, select
 from stand import OUTPUT, ROUNDS, SECONDS, InvalidRun, Stand
 
 PAGE = ROOT / "docs/performance.md"
@@ -45,7 +45,7 @@ def measure(name: str) -> list[Line] | None:
     saved.write_text(json.dumps({"conditions": conditions(),
                                  "lines": list(map(dataclasses.asdict, lines))}))
     for line in lines:
-        print(f"{name} ({time.monotonic() - start:.0f} s):", " | ".join(filter(None, line.cells)),
+        print(f"{name} ({time.monotonic() - start:.0f} s):", " | ".join(line.cells + line.details),
               file=sys.stderr)
     return lines
 
@@ -55,17 +55,17 @@ def run() -> None:
     measured = {name: measure(name) for name in select(os.environ.get("ROWS", ""))}
     results = {name: lines for name, lines in measured.items() if lines}
     (OUTPUT / "chart.svg").write_text(chart.draw(results))
-    print(f"\n{conditions()}\n\n{tables(results)}")
+    print(f"\n{conditions()}\n\n{tables(results, in_detail=True)}")
     if failed := [name for name in measured if name not in results]:
         sys.exit(f"FAILED: {', '.join(failed)}")
 
 
 def publish() -> None:
     saved = {name: json.loads(path.read_text())
-             for name in ROWS if (path := OUTPUT / f"{name}.json").exists()}
+             for name in PUBLISHED if (path := OUTPUT / f"{name}.json").exists()}
     if not saved:
         sys.exit("there are no results yet: run `make bench`")
-    if missing := [name for name in ROWS if name not in saved]:
+    if missing := [name for name in PUBLISHED if name not in saved]:
         print(f"left out, for want of a result: {', '.join(missing)}", file=sys.stderr)
     settings = {result["conditions"] for result in saved.values()}
     if len(settings) > 1:

@@ -21,6 +21,7 @@ from usage import cpu_seconds
 UNLIMITED = 10 ** 11
 # First runs that do not count, so that the handshakes of kept connections do not either.
 TLS_LEAD_IN = 1000
+LONE_RATE = 200  # so low that each request finds everything idle
 OUTCOMES = {"first": "created", "replay": "replayed", "plain": "passed"}
 
 Figure = TypeVar("Figure")
@@ -64,9 +65,15 @@ class Load:
     def __init__(self, stand: Stand, proxy: Proxy) -> None:
         self.stand, self.proxy, self.traffic = stand, proxy, stand.traffic
         self._next_key = 0
-        self._generate = self._wrk if self.traffic.protocol == "http1" else self._h2_load
+        self._generate = (self._h2_load if self.traffic.protocol != "http1" else
+                          self._handshakes if self.traffic.tls and self.traffic.reconnect else
+                          self._wrk)
+        self._tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        self._tls.check_hostname, self._tls.verify_mode = False, ssl.CERT_NONE
         if self.traffic.protocol == "http1":
-            self._check_answers()
+            for _ in range(2):  # wrk does not look at bodies
+                self._ask(b"checked-once")
+            self._await_observed(2)
         if self.traffic.kind == "replay":
             self._measure("first", lambda: self._generate(PATIENCE, self.traffic.replayed_keys))
         self.run(min(SECONDS, 0.5))
@@ -79,9 +86,12 @@ class Load:
 
     def run_at(self, rate: float) -> Sample:
         self.proxy.store.clear()
-        command = [PROGRAMS / "pacer", self.proxy.port, self.stand.request_files[0],
-                   self._next_key, rate, SECONDS]
-        return self._measure("first", lambda: json.loads(output_of(*command)))
+        return self._measure("first", lambda: self._pace(self.proxy.port, rate))
+
+    def added_seconds(self) -> float:
+        """A lone first run's median time, less that of asking the upstream itself."""
+        direct = self._pace(self.stand.upstream.port, LONE_RATE)
+        return self.run_at(LONE_RATE).report["p50"] - direct["p50"]
 
     def profile(self) -> None:
         """With PERF=1, one more run under `perf record`, which so disturbs no figure."""
@@ -96,21 +106,30 @@ class Load:
             output_of("perf", "report", "-i", data, "--stdio", "-q", "--percent-limit", 0.3,
                       "--sort", order) for order in ("dso", "dso,symbol")))
 
-    def _check_answers(self) -> None:
-        """wrk does not look at bodies, so compare a first answer and its repetition here."""
-        request = self.stand.request_files[0].read_bytes().replace(KEY_DIGITS, b"checked-once")
-        for _ in range(2):
-            peer = socket.create_connection(("127.0.0.1", self.proxy.port), PATIENCE)
-            if self.traffic.tls:
-                context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-                context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-                peer = context.wrap_socket(peer)
-            with peer, http.client.HTTPResponse(peer) as response:
-                peer.sendall(request)
-                response.begin()
-                body = response.read()
-            if (response.status, body) != (201, self.stand.answer.partition(b"\r\n\r\n")[2]):
-                raise InvalidRun(f"not the upstream's answer: {response.status} {body[:300]!r}")
+    def _ask(self, key: bytes) -> None:
+        """On a connection of its own, and compares the answer."""
+        peer = socket.create_connection(("127.0.0.1", self.proxy.port), PATIENCE)
+        peer.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        if self.traffic.tls:
+            peer = self._tls.wrap_socket(peer)
+        with peer, http.client.HTTPResponse(peer) as response:
+            peer.sendall(self.stand.request_files[0].read_bytes().replace(KEY_DIGITS, key))
+            response.begin()
+            body = response.read()
+        if (response.status, body) != (201, self.stand.answer.partition(b"\r\n\r\n")[2]):
+            raise InvalidRun(f"not the upstream's answer: {response.status} {body[:300]!r}")
+
+    def _handshakes(self, seconds: float) -> dict[str, float]:
+        """One client at a time. wrk would resume its sessions."""
+        start, requests = time.monotonic(), 0
+        while (elapsed := time.monotonic() - start) < seconds:
+            self._ask(b"%012d" % (self._next_key + requests))
+            requests += 1
+        return {"requests": requests, "seconds": elapsed}
+
+    def _pace(self, port: int, rate: float) -> dict[str, float]:
+        return json.loads(output_of(PROGRAMS / "pacer", port, self.stand.request_files[0],
+                                    self._next_key, rate, SECONDS))
 
     def _keys(self) -> tuple[int, int]:
         """The first, and how many there are before it comes again."""
@@ -147,16 +166,22 @@ class Load:
             raise InvalidRun(f"the run did not finish, or its answers were short: {report}")
         return report | {"lead_in": lead_in}
 
+    def _await_observed(self, count: float) -> None:
+        """In observe mode, the guard works on after the answer has left."""
+        if self.traffic.observe and self.proxy.admin_port:
+            wait_until(lambda: self.proxy.outcomes("observed") >= count, "the guard's outcomes")
+
     def _cpu(self) -> tuple[float, float]:
         in_use = [] if self.traffic.kind == "plain" else self.proxy.store.servers
         return cpu_seconds(self.proxy.server), cpu_seconds(*in_use)
 
     def _measure(self, kind: str, generate: Callable[[], dict[str, float]]) -> Sample:
-        proxy, outcome = self.proxy, OUTCOMES[kind]
+        proxy, outcome = self.proxy, "observed" if self.traffic.observe else OUTCOMES[kind]
         executed = self.stand.executions()
         counted = proxy.outcomes(outcome) if proxy.admin_port else 0
         self._cpu_before = self._cpu()
         report = generate()
+        self._await_observed(counted + report["requests"])
         cpu = [after - before for after, before in zip(self._cpu(), self._cpu_before)]
 
         requests = int(report["requests"])

@@ -22,9 +22,8 @@ SOAK_SECONDS = float(os.environ.get("SOAK_SECONDS") or 600)
 
 def _resident(what: str, server: Server, limit: float) -> Line:
     used = memory_mib(server)
-    return check(what, f"{used['Rss']:.1f} MiB resident ({used['Pss']:.1f} proportional, "
-                       f"{used['Private_Dirty']:.1f} private and dirty)",
-                 f"under {limit:.3g} MiB", used["Rss"] < limit)
+    return check(what, f"{used['Rss']:.1f} MiB resident", f"under {limit:.3g} MiB",
+                 used["Rss"] < limit)
 
 
 def _ask_once(stand: Stand, port: int) -> socket.socket:
@@ -42,7 +41,7 @@ def at_rest(stand: Stand) -> Iterator[Line]:
     for title, start in ("Redis", stores.redis), ("SQLite", stores.sqlite):
         proxy = idemproxy(stand, start(stand))
         _ask_once(stand, proxy.port).close()
-        yield _resident(f"At rest after one request, on {title}", proxy.server, 10)
+        yield _resident(f"At rest, on {title}", proxy.server, 10)
 
 
 def idle_connections(stand: Stand) -> Iterator[Line]:
@@ -55,7 +54,7 @@ def idle_connections(stand: Stand) -> Iterator[Line]:
     proxy = idemproxy(stand, stores.redis(stand))
     for _ in range(count):
         _ask_once(stand, proxy.port)
-    line = _resident(f"{count:,} idle connections, each used once", proxy.server,
+    line = _resident(f"{count:,} idle connections", proxy.server,
                      60 * count / IDLE_CONNECTIONS)
     held = len(os.listdir(f"/proc/{proxy.server.pid}/fd"))
     expect("connections still open", min(held, count), count)
@@ -72,8 +71,7 @@ def record_size(stand: Stand) -> Iterator[Line]:
     records = redis.call("DBSIZE")
     each = (int(redis.info("memory")["used_memory"]) - empty) / records
     extra = each - len(stand.answer)
-    yield check("Redis's memory per record, beyond the answer's head and body",
-                f"{extra:.0f} bytes ({each:.0f} in all)", "under 250", extra < 250)
+    yield check("A Redis record, beyond its answer", f"{extra:.0f} bytes", "under 250", extra < 250)
 
 
 def soak(stand: Stand) -> Iterator[Line]:
@@ -84,6 +82,5 @@ def soak(stand: Stand) -> Iterator[Line]:
         requests += load.run(SOAK_SECONDS / 30, clear=False).report["requests"]
         sizes.append(memory_mib(load.proxy.server)["Rss"])
     early, late = statistics.median(sizes[1:6]), statistics.median(sizes[-5:])
-    yield check(f"{SOAK_SECONDS:.0f} s at full load, {requests:,} first runs",
-                f"{early:.1f} MiB resident early, {late:.1f} at the end", "within 5%",
-                late <= 1.05 * early)
+    yield check(f"After {requests:,} first runs", f"{late:.1f} MiB resident, from {early:.1f}",
+                "within 5%", late <= 1.05 * early)

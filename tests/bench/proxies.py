@@ -41,6 +41,8 @@ def idemproxy(stand: Stand, store: Store, workers: int = 1, **idempotency: str) 
         issued, tls_port = Authority(stand.folder()).issue(), free_port()
         config["server"] |= {"tls_listen": f"127.0.0.1:{tls_port}",
                              "tls_cert": issued.cert, "tls_key": issued.key}
+    if traffic.observe:
+        idempotency["mode"] = "observe"
     if traffic.routes:
         config |= {f"route r{number}": {"path": f"{path}/**"}
                    for number, path in enumerate([*OTHER_ROUTES, "/v1/charges"])}

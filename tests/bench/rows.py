@@ -45,50 +45,41 @@ def _store(title: str, start: Callable[[Stand], stores.Store]) -> Row:
 
 GROUPS: dict[str, dict[str, Row]] = {
     "core": {
-        "first": _cost("First run, 200 B", Traffic("first"), (2.5, 4)),
-        "replay": _cost("Replay, 200 B", Traffic("replay"), (2, 4)),
-        "plain": _cost("Plain, 200 B", Traffic("plain"), (0.8, 1)),
-        "first-60k": _cost("First run, 60 KB", Traffic("first", MEDIUM, MEDIUM), (1, 2)),
-        "replay-60k": _cost("Replay, 60 KB", Traffic("replay", MEDIUM, MEDIUM), (0.8, 2)),
-        "plain-60k": _cost("Plain, 60 KB", Traffic("plain", MEDIUM, MEDIUM), (0.8, 1)),
-    },
-    "uploads": {
-        "first-upload": _cost("First run, 60 KB in, 200 B out", Traffic("first", MEDIUM), (1, 2)),
-        "replay-upload": _cost("Replay, 60 KB in, 200 B out", Traffic("replay", MEDIUM), (0.8, 2)),
-        "plain-upload": _cost("Plain, 60 KB in, 200 B out", Traffic("plain", MEDIUM), (0.8, 1)),
+        "first": _cost("First run", Traffic("first"), (3.5, 4.5)),
+        "replay": _cost("Replay", Traffic("replay"), (2.7, 4)),
+        "plain": _cost("Plain", Traffic("plain"), (0.9, 1.1)),
     },
     "large": {
+        "first-upload": _cost("First run, 60 KB in", Traffic("first", MEDIUM), (1.7, 2.5)),
+        "replay-upload": _cost("Replay, 60 KB in", Traffic("replay", MEDIUM), (2.2, 3)),
+        "first-60k": _cost("First run, 60 KB", Traffic("first", MEDIUM, MEDIUM)),
+        "replay-60k": _cost("Replay, 60 KB", Traffic("replay", MEDIUM, MEDIUM)),
         "first-5m": _cost("First run, 5 MB", Traffic("first", LARGE, LARGE)),
         "replay-5m": _cost("Replay, 5 MB", Traffic("replay", LARGE, LARGE)),
-        "plain-5m": _cost("Plain, 5 MB", Traffic("plain", LARGE, LARGE)),
     },
     "wide": {
-        "headers": _cost("First run, 30 header lines", Traffic(header_lines=30)),
-        "connect": _cost("First run, new connection", Traffic(reconnect=True)),
-        "tls": _cost("First run, TLS", Traffic(tls=True)),
-        "tls-60k": _cost("First run, TLS, 60 KB", Traffic("first", MEDIUM, MEDIUM, tls=True)),
-        "routes": _cost("First run, 500 routes", Traffic(routes=True)),
-        "log": _cost("First run, access log on", Traffic(access_log=True)),
+        "browser": _cost("30 headers, 20 cookies", Traffic(header_lines=30, cookies=20)),
+        "tls": _cost("TLS", Traffic(tls=True)),
+        "handshake": _cost("TLS, full handshakes", Traffic(tls=True, reconnect=True)),
+        "observe": _cost("Observe mode", Traffic(observe=True)),
     },
     "http2": {
-        "first-h2": _cost("First run, HTTP/2", Traffic("first", protocol="http2"), (3, 5)),
-        "replay-h2": _cost("Replay, HTTP/2", Traffic("replay", protocol="http2")),
-        "grpc": _cost("Plain, unary gRPC", Traffic("plain", protocol="grpc"), (1, 2)),
+        "first-h2": _cost("HTTP/2", Traffic("first", protocol="http2"), (3, 5)),
+        "grpc": _cost("Plain gRPC", Traffic("plain", protocol="grpc"), (1, 2)),
     },
     "stores": {
         "sqlite": speed.sqlite,
         "memory": _store("Memory", stores.memory),
         "redis": _store("Redis", stores.redis),
         "sentinel": _store("Sentinel, one replica", stores.sentinel),
-        "cluster": _store("Cluster of three, a replica each", stores.cluster),
+        "cluster": _store("Cluster, six nodes", stores.cluster),
         "postgres": speed.postgres,
-        "plugin": _store("The example plugin", stores.plugin),
+        "plugin": _store("Example plugin", stores.plugin),
+        "move": _store("Moving between Redises", stores.move),
     },
     "timing": {
         "latency": speed.latency,
-        "workers": speed.workers,
-        "auth": speed.auth,
-        "fingerprint": speed.fingerprint,
+        "report": speed.report,
     },
     "footprint": {
         "rest": memory.at_rest,
@@ -99,13 +90,27 @@ GROUPS: dict[str, dict[str, Row]] = {
         "sqlite-growth": speed.sqlite_growth,
         "soak": memory.soak,
     },
+    "extra": {
+        "plain-upload": _cost("Plain, 60 KB in", Traffic("plain", MEDIUM)),
+        "plain-60k": _cost("Plain, 60 KB", Traffic("plain", MEDIUM, MEDIUM)),
+        "plain-5m": _cost("Plain, 5 MB", Traffic("plain", LARGE, LARGE)),
+        "tls-60k": _cost("TLS, 60 KB", Traffic("first", MEDIUM, MEDIUM, tls=True)),
+        "replay-h2": _cost("Replay, HTTP/2", Traffic("replay", protocol="http2")),
+        "connect": _cost("New connections", Traffic(reconnect=True)),
+        "routes": _cost("500 routes", Traffic(routes=True)),
+        "log": _cost("Access log on", Traffic(access_log=True)),
+        "workers": speed.workers,
+        "auth": speed.auth,
+        "fingerprint": speed.fingerprint,
+    },
 }
 ROWS = {name: row for group in GROUPS.values() for name, row in group.items()}
+PUBLISHED = [name for name in ROWS if name not in GROUPS["extra"]]
 
 
 def select(words: str) -> list[str]:
     """The rows that a comma-separated list of rows and groups names."""
-    known = {"all": ROWS, "default": [name for name in ROWS if name not in GROUPS["slow"]],
+    known = {"all": ROWS, "default": [name for name in PUBLISHED if name not in GROUPS["slow"]],
              **GROUPS, **{name: [name] for name in ROWS}}
     chosen = []
     for word in words.replace(",", " ").split() or ["default"]:

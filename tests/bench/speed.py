@@ -1,13 +1,16 @@
 """The rows that measure time."""
 
 import contextlib
+import json
 import os
 import re
 import sqlite3
 import statistics
+import time
 from collections.abc import Callable, Iterator
 
 import stores
+from harness import BINARY
 from load import Load, Sample, alternate, median, output_of
 from proxies import baseline, idemproxy
 from report import Line, check
@@ -15,12 +18,12 @@ from stand import PROGRAMS, ROUNDS, SECONDS, InvalidRun, Stand, expect
 from traffic import Traffic
 
 MANY_RECORDS = int(os.environ.get("BENCH_RECORDS") or 10_000_000)
+LOG_BYTES = 100_000_000
 
 
-def _cpu(samples: list[Sample]) -> str:
-    total, store = median(samples, "cpu_us"), median(samples, "store_us")
-    digits = 1 if total < 1000 else 0
-    return f"{total - store:,.{digits}f} + {store:,.{digits}f}"
+def _cpu(samples: list[Sample], figure: str = "cpu_us") -> str:
+    used = median(samples, figure)
+    return f"{used:,.{1 if used < 1000 else 0}f}"
 
 
 def _rate(samples: list[Sample]) -> str:
@@ -38,15 +41,22 @@ def cost(stand: Stand, title: str, traffic: Traffic,
     our_load, their_load = _against_baseline(stand, traffic)
     ours, theirs = alternate(our_load.run, their_load.run)
     our_load.profile()
+    if traffic.observe:
+        guarded, seen = (our_load.proxy.count("observed_total", "created"),
+                         our_load.proxy.outcomes("observed"))
+        if guarded < 0.95 * seen:
+            raise InvalidRun(f"only {guarded} of {seen} requests were observed in full")
     ratio = median(theirs, "cpu_us") / median(ours, "cpu_us")
     rounds = [their.cpu_us / our.cpu_us for our, their in zip(ours, theirs)]
-    verdict = ["", ""]
+    verdict = []
     if target:
         must, goal = target
         verdict = [f"{must}x, {goal}x",
                    "goal" if ratio >= goal else "must" if ratio >= must else "**no**"]
-    yield Line("cost", [title, _cpu(ours), _cpu(theirs), _rate(ours), _rate(theirs),
-                        f"**{ratio:.2f}x** ({min(rounds):.2f}–{max(rounds):.2f})", *verdict], ratio)
+    yield Line("cost", [title, _cpu(ours), _cpu(theirs), f"{ratio:.2f}x"],
+               [f"{min(rounds):.2f}–{max(rounds):.2f}",
+                f"{_cpu(ours, 'store_us')} against {_cpu(theirs, 'store_us')}",
+                f"{_rate(ours)} against {_rate(theirs)}", *verdict], ratio)
 
 
 def _store_load(stand: Stand, start: Callable[[Stand], stores.Store]) -> Load:
@@ -56,12 +66,13 @@ def _store_load(stand: Stand, start: Callable[[Stand], stores.Store]) -> Load:
 
 def _store_line(title: str, load: Load, samples: list[Sample]) -> Line:
     load.profile()
-    return Line("stores", [title, _cpu(samples), _rate(samples)])
+    return Line("stores", [title, _cpu(samples), _rate(samples),
+                           f"{load.added_seconds() * 1000:.2f}"], [_cpu(samples, "store_us")])
 
 
 def _rate_check(what: str, rate: float, other: float, least: float) -> Line:
-    return check(what, f"{rate:,.0f} against {other:,.0f} first runs/s: {rate / other:.2f}x",
-                 f"{least}x or more", rate >= least * other)
+    return check(what, f"{rate / other:.2f}x the rate", f"{least}x of {other:,.0f}/s",
+                 rate >= least * other)
 
 
 def store(stand: Stand, title: str, start: Callable[[Stand], stores.Store]) -> Iterator[Line]:
@@ -72,8 +83,8 @@ def store(stand: Stand, title: str, start: Callable[[Stand], stores.Store]) -> I
 def sqlite(stand: Stand) -> Iterator[Line]:
     load = _store_load(stand, stores.sqlite)
     ours, theirs = alternate(load.run, Load(stand, baseline(stand, stores.synced_redis(stand))).run)
-    yield _store_line("SQLite, synced", load, ours)
-    yield _rate_check("SQLite against the baseline with `appendfsync always`",
+    yield _store_line("SQLite", load, ours)
+    yield _rate_check("SQLite against a syncing baseline",
                       median(ours, "rate"), median(theirs, "rate"), 1)
 
 
@@ -97,8 +108,8 @@ def postgres(stand: Stand) -> Iterator[Line]:
 
     run_alone()
     ours, alone = alternate(load.run, run_alone)
-    yield _store_line("PostgreSQL, synced", load, ours)
-    yield _rate_check("PostgreSQL against one connection that commits each statement",
+    yield _store_line("PostgreSQL", load, ours)
+    yield _rate_check("PostgreSQL against one committing connection",
                       median(ours, "rate"), median(alone, "rate"), 5)
 
 
@@ -127,8 +138,28 @@ def sqlite_growth(stand: Stand) -> Iterator[Line]:
     stand.serve(Traffic())
     sizes = MANY_RECORDS, MANY_RECORDS // 10
     many, few = alternate(*(_filled_sqlite(stand, records).run for records in sizes))
-    yield _rate_check("SQLite with {:,} records against {:,}".format(*sizes),
-                      median(many, "rate"), median(few, "rate"), 0.5)
+    yield _rate_check("SQLite, {:,} records against {:,}".format(*sizes),
+                      median(many, "rate"), median(few, "rate"), 0.7)
+
+
+def report(stand: Stand) -> Iterator[Line]:
+    """Reads copies of the log that the daemon writes in observe mode."""
+    stand.serve(Traffic(observe=True, access_log=True))
+    proxy = Load(stand, idemproxy(stand, stores.redis(stand))).proxy
+    proxy.server.stop()
+    text, log = proxy.access_log.read_bytes(), stand.folder() / "copies.log"
+    copies = LOG_BYTES // len(text) + 1
+    log.write_bytes(text * copies)
+
+    def read() -> float:
+        start = time.monotonic()
+        printed = output_of(BINARY, "report", "--json", log)
+        seconds = time.monotonic() - start
+        expect("access lines", json.loads(printed)["access_lines"],
+               copies * text.count(b'"outcome":'))
+        return copies * len(text) / seconds / 1e6
+
+    yield Line("checks", ["`idemproxy report`", f"{statistics.median(*alternate(read)):,.0f} MB/s"])
 
 
 def latency(stand: Stand) -> Iterator[Line]:
@@ -137,12 +168,10 @@ def latency(stand: Stand) -> Iterator[Line]:
     # One stall decides a run's 99th percentile, so it varies fourfold between runs.
     sides = alternate(lambda: our_load.run_at(rate), lambda: their_load.run_at(rate),
                       rounds=3 * ROUNDS)
-    (our_p50, our_p99), (their_p50, their_p99) = (
-        [statistics.median(sample.report[name] for sample in side) * 1000
-         for name in ("p50", "p99")] for side in sides)
-    yield check(f"99th percentile at {rate:,.0f} first runs/s, against the baseline",
-                f"{our_p99:.2f} against {their_p99:.2f} ms "
-                f"(medians {our_p50:.2f} and {their_p50:.2f})", "no worse", our_p99 <= their_p99)
+    ours, theirs = (statistics.median(sample.report["p99"] for sample in side) * 1000
+                    for side in sides)
+    yield check(f"99th percentile at {rate:,.0f}/s", f"{ours:.2f} ms, baseline {theirs:.2f}",
+                "no worse", ours <= theirs)
 
 
 def workers(stand: Stand) -> Iterator[Line]:

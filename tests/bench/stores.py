@@ -24,6 +24,11 @@ def redis(stand: Stand, conf: str = "appendonly no") -> Store:
     return Store({"url": server.url}, [server])
 
 
+def move(stand: Stand) -> Store:
+    old, new = redis(stand), redis(stand)
+    return Store(new.settings | {"previous_url": old.settings["url"]}, new.servers + old.servers)
+
+
 def synced_redis(stand: Stand) -> Store:
     return redis(stand, "appendfsync always\nauto-aof-rewrite-percentage 0")
 

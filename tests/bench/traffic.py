@@ -57,10 +57,12 @@ class Traffic:
     answer_size: int = SMALL
     protocol: Literal["http1", "http2", "grpc"] = "http1"  # gRPC is plain only
     header_lines: int = 0  # the usual seven, unless more
+    cookies: int = 0
     reconnect: bool = False
     tls: bool = False
     routes: bool = False
     access_log: bool = False
+    observe: bool = False
 
     @property
     def largest(self) -> int:
@@ -93,6 +95,9 @@ class Traffic:
             lines.append(f"Idempotency-Key: 8e03978e-40d5-43e8-bc93-{KEY_DIGITS.decode()}")
         if self.reconnect:
             lines.append("Connection: close")
+        if self.cookies:
+            lines.append("Cookie: " + "; ".join(f"pref{number}=GA1.2.7c9e6679742540de944be07f"
+                                                for number in range(self.cookies)))
         lines += [f"X-Context-{number}: {WORDS[number % 16]}-7c9e6679742540de944be07f"
                   for number in range(self.header_lines - len(lines))]
         return [_message(lines, body) for body in bodies]
