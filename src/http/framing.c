@@ -1,7 +1,6 @@
 #include "http/framing.h"
 
 #include "base/memory.h"
-#include "base/text.h"
 #include "http/head.h"
 
 #include <ctype.h>
@@ -35,12 +34,6 @@ static bool check_overhead(struct framing *framing, const char *end)
             return fail(framing, too_much_overhead);
     }
     return true;
-}
-
-static int on_headers_complete(llhttp_t *parser)
-{
-    parser->upgrade = 0; /* or it would stop before the body, taken or not */
-    return framing_of(parser)->kind == MESSAGE_RESPONSE_WITHOUT_BODY;
 }
 
 static int on_body(llhttp_t *parser, const char *data, size_t size)
@@ -82,8 +75,7 @@ static int on_message_complete(llhttp_t *parser)
     return HPE_PAUSED;
 }
 
-static const llhttp_settings_t settings = {.on_headers_complete = on_headers_complete,
-                                           .on_body = on_body,
+static const llhttp_settings_t settings = {.on_body = on_body,
                                            .on_chunk_header = on_chunk_header,
                                            .on_chunk_complete = on_chunk_complete,
                                            .on_message_complete = on_message_complete};
@@ -143,21 +135,13 @@ static bool read_declaration(struct framing *framing, const struct headers *head
     return !other_coding || fail(framing, "the only transfer coding understood is chunked");
 }
 
-/* llhttp gets a made-up head with our reading of the real one, so the two cannot differ. It would
- * refuse valid methods, and a tab after a length. */
+/* llhttp gets a made-up head, since it would refuse some valid ones. */
 static void prime_parser(struct framing *framing)
 {
     bool is_request = framing->kind == MESSAGE_REQUEST;
     llhttp_init(&framing->parser, is_request ? HTTP_REQUEST : HTTP_RESPONSE, &settings);
     execute(framing, is_request ? SLICE("POST / HTTP/1.1") : SLICE("HTTP/1.1 200 OK"));
-    if (framing->chunked) {
-        execute(framing, SLICE("\r\nTransfer-Encoding: chunked"));
-    } else if (framing->length != LENGTH_UNKNOWN) {
-        char digits[TEXT_NUMBER_SIZE];
-        execute(framing, SLICE("\r\nContent-Length: "));
-        execute(framing, text_number((uint64_t)framing->length, digits));
-    }
-    execute(framing, SLICE("\r\n\r\n"));
+    execute(framing, SLICE("\r\nTransfer-Encoding: chunked\r\n\r\n"));
 }
 
 bool framing_begin(struct framing *framing, enum message_kind kind, bool is_http_1_0,
@@ -172,8 +156,13 @@ bool framing_begin(struct framing *framing, enum message_kind kind, bool is_http
         !headers_have_token(headers, HEADER_CONNECTION, SLICE("close")) &&
         (!is_http_1_0 || headers_have_token(headers, HEADER_CONNECTION, SLICE("keep-alive")));
 
-    prime_parser(framing);
-    framing->state = framing->chunked ? CHUNK_SIZE : CHUNK_AFTER_LINE;
+    if (kind == MESSAGE_RESPONSE_WITHOUT_BODY)
+        framing->complete = true;
+    else if (framing->chunked)
+        prime_parser(framing);
+    else
+        framing->complete =
+            !framing->length || (framing->length == LENGTH_UNKNOWN && kind == MESSAGE_REQUEST);
     return !framing->failure;
 }
 
@@ -247,10 +236,23 @@ static size_t feed_some(struct framing *framing, struct slice input)
     return 1;
 }
 
+static size_t feed_unchunked(struct framing *framing, struct slice input)
+{
+    int64_t left = framing->length - framing->received;
+    if (framing->length != LENGTH_UNKNOWN && left < (int64_t)input.size)
+        input.size = (size_t)left;
+    framing->received += (int64_t)input.size;
+    framing->on_body(framing, input);
+    framing->complete = framing->received == framing->length;
+    return input.size;
+}
+
 size_t framing_feed(struct framing *framing, struct slice input)
 {
     if (!input.size || framing->complete || framing->failure)
         return 0;
+    if (!framing->chunked)
+        return feed_unchunked(framing, input);
     framing->unchecked = input.data;
     size_t used = 0;
     while (used < input.size && !framing->complete && !framing->failure)

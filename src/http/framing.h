@@ -18,7 +18,7 @@ enum chunk_state {
     CHUNK_EXTENSION,
     CHUNK_QUOTED,
     CHUNK_ESCAPED,
-    CHUNK_AFTER_LINE, /* also all of a body that is not chunked */
+    CHUNK_AFTER_LINE,
     CHUNK_DATA,
     CHUNK_TRAILERS
 };
@@ -33,8 +33,10 @@ struct framing {
     const char *failure; /* static text */
     bool coding_unknown; /* the failure is a transfer coding other than chunked */
 
-    llhttp_t parser;
     enum message_kind kind;
+    int64_t received; /* of a body that is not chunked */
+
+    llhttp_t parser;
     enum chunk_state state;
     const char *unchecked; /* where the bytes begin that are not known to be body */
     size_t overhead;       /* their number since the last body byte */
