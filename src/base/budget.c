@@ -36,6 +36,7 @@ void budget_note_refusal(void)
     refusals++;
 }
 
+/* Large holds may fill three quarters of the limit, and medium ones seven eighths. */
 static size_t ceiling_for(size_t size)
 {
     size_t all = limit;

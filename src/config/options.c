@@ -65,7 +65,8 @@ static const struct option_spec upstream_options[] = {
     {"late_timeout", &type_duration, UPSTREAM(late_timeout_ms), .initial = "10m", .max = 7 * DAY,
      .help = "How long after a 504 an answer is still recorded."},
     {"idle_timeout", &type_duration, UPSTREAM(idle_timeout_ms), .initial = "1s", .max = DAY,
-     .help = "How long an unused connection is kept. Stay below the service's own limit."},
+     .help = "How long an unused connection is kept. Stay below the service's own limit. `0` "
+             "turns reuse off."},
 };
 
 static const struct option_spec store_options[] = {
@@ -93,7 +94,7 @@ static const struct option_spec store_options[] = {
     {"previous_password_file", &type_secret_file, CONFIG(previous_store.password),
      .help = "Its `password_file`."},
     {"previous_prefix", &type_text, CONFIG(previous_store.prefix),
-     .initial_help = "`prefix`'s", .reload = RELOAD_NEEDS_RESTART,
+     .initial_help = "the same as `prefix`", .reload = RELOAD_NEEDS_RESTART,
      .help = "Its `prefix`. Alone, moves only the prefix."},
     {"timeout", &type_duration, CONFIG(store.timeout_ms), .initial = "2s",
      .min = 1, .max = 10 * MINUTE, .reload = RELOAD_NEEDS_RESTART, .help = "For each operation."},
@@ -134,7 +135,7 @@ static const struct option_spec idempotency_options[] = {
     {"ttl", &type_duration, ROUTE(policy.ttl_ms), .initial = "24h", .min = 1, .max = 3650 * DAY,
      .help = "How long an answer is replayed, from its completion."},
     {"processing_ttl", &type_duration, ROUTE(policy.processing_ttl_ms),
-     .initial_help = "`ttl`'s", .min = 1, .max = 3650 * DAY,
+     .initial_help = "the same as `ttl`", .min = 1, .max = 3650 * DAY,
      .help = "How long an unknown key stays blocked, before its request can run again."},
     {"lease", &type_duration, ROUTE(policy.lease_ms), .initial = "10s", .min = 100, .max = DAY,
      .help = "How soon after its daemon dies a running key becomes unknown."},
@@ -161,7 +162,8 @@ static const struct option_spec idempotency_options[] = {
      .help = "`json:`, `form:` and `query:` parts to leave out of `request`."},
     {"auth_url", &type_question_url, ROUTE(auth_url), .initial = "off",
      .reload = RELOAD_MAY_MISMATCH,
-     .help = "Asked [who is calling](identity.md), before a claim or replay."},
+     .help = "Asked [who is calling](identity.md), before a claim or replay. The user then "
+             "replaces `Authorization` and cookies in the caller."},
     {"auth_user", &type_selectors, ROUTE(identity.auth_user), .initial = "", .use = SELECT_USER,
      .reload = RELOAD_MAY_MISMATCH,
      .help = "Where that answer names the user: `json:` or `header:`, joined with `+`. Cover all "

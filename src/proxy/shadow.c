@@ -6,9 +6,9 @@
 #include <stdatomic.h>
 
 enum {
-    MOST_LINGERING = 1024,
-    MEMORY_DIVISOR = 4, /* of `max_buffered` */
-    UNSEEN_STATUS = 499 /* recorded when the client left before the response's head */
+    MOST_LINGERING = 1024, /* shadows on a worker that outlast their requests */
+    MEMORY_DIVISOR = 4,    /* of `max_buffered` */
+    UNSEEN_STATUS = 499    /* recorded when the client left before the response's head */
 };
 
 /* Counted apart from `max_buffered`, so that no real request is refused for a shadow's sake. */

@@ -32,7 +32,8 @@ struct stream_failure h2_pool_obstacle(const struct h2_waiter *waiter);
 /* It gets no more streams, and closes after its last. */
 void h2_conn_retire(struct h2_session *session);
 
-/* It may be dead, and gets no more streams until something comes on it. */
+/* It may be dead, and gets no more streams until something comes on it. It is sent no PING, since
+ * gRPC servers close connections that send too many. */
 void h2_conn_doubt(struct h2_session *session);
 
 /* The role passes these on. */
