@@ -21,7 +21,7 @@ SANITIZER_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
 
 # Expanded late, so that `make deps run` sees what `deps` installed.
-LIBRARIES = libevent_core libevent_extra hiredis openssl sqlite3 libpq inih zlib libbrotlidec \
+LIBRARIES = libevent_core libevent_extra hiredis openssl sqlite3 libpq zlib libbrotlidec \
 	libzstd libnghttp2 libsystemd
 LIBRARY_CFLAGS = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags-only-I $(LIBRARIES)))
 # libpq is loaded when a PostgreSQL store is named.

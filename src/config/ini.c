@@ -1,11 +1,9 @@
-/* The configuration file. inih splits `name = value`. It tells neither line numbers nor empty
- * sections, cuts long section names and finds comments inside quotes, so those parts are here. */
+/* The configuration file: `[section]`, `key = value` or `key: value`, and comments. */
 #include "config/document.h"
 #include "config/input.h"
 #include "config/value.h"
 
 #include <ctype.h>
-#include <ini.h>
 #include <libgen.h>
 
 enum {
@@ -16,13 +14,10 @@ enum {
 struct reader {
     struct document *document;
     const char *path;
-    struct slice rest;
     int line;
     size_t section_count;
     struct section *section;
     bool after_comma; /* the last setting ended in one */
-    bool failed;
-    struct error *error;
 };
 
 static const char *reader_place(const struct reader *reader)
@@ -153,12 +148,13 @@ static bool add_setting(struct reader *reader, struct slice name, struct slice t
     return true;
 }
 
-static int on_setting(void *argument, const char *section, const char *name, const char *value)
+/* Takes the key and its '=' or ':' off the line. The key is the whole line if that has neither. */
+static struct slice cut_key(struct slice *line)
 {
-    (void)section;
-    struct reader *reader = argument;
-    reader->failed = !add_setting(reader, slice_of(name), slice_of(value), reader->error);
-    return !reader->failed;
+    struct slice rest = *line, before_equals = slice_cut(&rest, '=');
+    struct slice key = slice_cut(&before_equals, ':');
+    *line = slice_after(*line, key.size + (key.size < line->size));
+    return key;
 }
 
 static bool places_socket(struct reader *reader, struct slice line)
@@ -169,48 +165,37 @@ static bool places_socket(struct reader *reader, struct slice line)
         return slice_equal_nocase(title, SLICE("server")) ||
                slice_equal_nocase(title, SLICE("admin"));
     }
-    struct slice before_equals = slice_cut(&line, '=');
-    struct slice key = slice_trim(slice_cut(&before_equals, ':'));
+    struct slice key = input_trim(cut_key(&line));
     if (reader->section && reader->section->kind == SECTION_SERVER)
         return slice_equal_nocase(key, SLICE("listen")) ||
                slice_equal_nocase(key, SLICE("tls_listen"));
     return reader->section && slice_equal_nocase(key, SLICE("socket"));
 }
 
-static char *on_line_wanted(char *room, int room_size, void *argument)
+static bool read_line(struct reader *reader, struct slice line, struct error *error)
 {
-    struct reader *reader = argument;
-    if (reader->failed || !reader->rest.size)
-        return NULL;
-    struct slice line = slice_trim(input_next_line(&reader->rest));
-    reader->line++;
     if (reader->document->socket_only && !places_socket(reader, line))
-        line = SLICE("");
+        return true;
+    if (line.size > MAX_LINE_SIZE)
+        return error_set(error, "the line is over 64 KiB");
+    if (!line.size || starts_comment(line))
+        return true;
+    if (line.data[0] == '[')
+        return open_section(reader, slice_after(line, 1), error);
 
-    if (line.size >= (size_t)room_size)
-        reader->failed = !error_set(reader->error, "the line is over 64 KiB");
-    else if (slice_starts_with(line, SLICE("[")))
-        reader->failed = !open_section(reader, slice_after(line, 1), reader->error);
-    if (reader->failed)
-        return NULL;
-    *(char *)mempcpy(room, line.data, line.size) = '\0';
-    return room;
+    struct slice value = line, key = cut_key(&value);
+    if (key.size == line.size)
+        return error_set(error, "expected `key = value`, `[section]` or a comment");
+    return add_setting(reader, input_trim(key), input_trim(value), error);
 }
 
-static bool parse_text(struct reader *reader)
+static bool read_lines(struct reader *reader, struct slice text, struct error *error)
 {
-    ini_allow_multiline = false;
-    ini_allow_inline_comments = false;
-    ini_stop_on_first_error = true;
-    ini_max_line = MAX_LINE_SIZE + 1;
-
-    bool malformed = ini_parse_stream(on_line_wanted, reader, on_setting, reader) != 0;
-    if (!malformed && !reader->failed)
-        return true;
-    return error_set(reader->error, "%s:%d: %s%s", reader->path, reader->line,
-                     reader->failed ? reader->error->text
-                                    : "expected `key = value`, `[section]` or a comment",
-                     reader->after_comma ? " (a list must stand on one line)" : "");
+    for (reader->line = 1; text.size; reader->line++)
+        if (!read_line(reader, input_trim(input_next_line(&text)), error))
+            return error_set(error, "%s:%d: %s%s", reader->path, reader->line, error->text,
+                             reader->after_comma ? " (a list must stand on one line)" : "");
+    return true;
 }
 
 bool document_read_file(struct document *document, const char *path, struct error *error)
@@ -219,10 +204,9 @@ bool document_read_file(struct document *document, const char *path, struct erro
     document->file_directory = dirname((char *)absolute);
 
     struct buffer text = {0};
+    struct reader reader = {.document = document, .path = path};
     bool read =
-        input_read_file(path, &text, error) &&
-        parse_text(&(struct reader){
-            .document = document, .path = path, .rest = buffer_slice(&text), .error = error});
+        input_read_file(path, &text, error) && read_lines(&reader, buffer_slice(&text), error);
     buffer_free(&text);
     return read;
 }

@@ -49,12 +49,18 @@ struct slice input_next_line(struct slice *text)
     return line;
 }
 
-struct slice input_unquote(struct slice text)
+struct slice input_trim(struct slice text)
 {
     while (text.size && isspace((uint8_t)text.data[0]))
         text = slice_after(text, 1);
     while (text.size && isspace((uint8_t)text.data[text.size - 1]))
         text.size--;
+    return text;
+}
+
+struct slice input_unquote(struct slice text)
+{
+    text = input_trim(text);
     if (text.size < 2 || (text.data[0] != '"' && text.data[0] != '\''))
         return text;
     bool closes_at_end =

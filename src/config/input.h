@@ -10,6 +10,9 @@ bool input_read_file(const char *path, struct buffer *text, struct error *error)
 /* Takes the next line off `text`, whichever way lines end. */
 struct slice input_next_line(struct slice *text);
 
+/* Without white space of any kind at either end. */
+struct slice input_trim(struct slice text);
+
 /* Without white space and line ends around it, and then without a pair of quotes. */
 struct slice input_unquote(struct slice text);
 

@@ -71,7 +71,7 @@ START_TEST(a_file_that_is_not_text_is_refused)
 
 START_TEST(long_lines_and_names_are_not_cut)
 {
-    const char *name = "a-name-that-is-longer-than-the-49-bytes-that-inih-keeps-of-one";
+    const char *name = "a-name-that-is-nearly-as-long-as-the-name-of-a-section-may-be";
     struct buffer text = {0};
     buffer_printf(&text, UPSTREAM "[route %s]\npath = /0", name);
     for (int i = 1; i < 2000; i++)
