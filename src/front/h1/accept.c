@@ -102,11 +102,11 @@ static struct bufferevent *on_accept(struct event_base *base, void *argument)
     return codec_init(&client->codec, base);
 }
 
-static void on_accept_failed(struct evconnlistener *socket, void *server)
+static void on_accept_failed(struct evconnlistener *socket, void *unused)
 {
-    (void)socket;
+    (void)unused;
     struct acceptor *acceptor = thread_acceptors;
-    while (acceptor->server != server)
+    while (acceptor->base.socket != socket)
         acceptor = acceptor->next_on_thread;
     admission_back_off(acceptor->front, errno);
 }
