@@ -18,7 +18,7 @@ enum {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t has_lines = PTHREAD_COND_INITIALIZER;
-static pthread_cond_t went_idle = PTHREAD_COND_INITIALIZER;
+static pthread_cond_t went_idle;
 static struct buffer queue;
 static bool started, busy;
 
@@ -66,6 +66,7 @@ static void *write_forever(void *unused)
 void log_start(void)
 {
     pthread_mutex_lock(&lock);
+    thread_cond_init(&went_idle);
     started = true;
     pthread_mutex_unlock(&lock);
     pthread_detach(thread_start("log", write_forever, NULL));
@@ -78,7 +79,7 @@ void log_flush(void)
     deadline.tv_sec++;
     pthread_mutex_lock(&lock);
     while (queue.size || busy)
-        if (pthread_cond_clockwait(&went_idle, &lock, CLOCK_MONOTONIC, &deadline) != 0)
+        if (pthread_cond_timedwait(&went_idle, &lock, &deadline) != 0)
             break;
     pthread_mutex_unlock(&lock);
 }

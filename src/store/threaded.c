@@ -68,7 +68,7 @@ static bool take_batch(struct threaded_store *store, struct list *batch, int64_t
     pthread_mutex_lock(&store->lock);
     if (!can_take_call(store) && !store->closing) {
         struct timespec until = time_after(idle_ms);
-        pthread_cond_clockwait(&store->has_work, &store->lock, CLOCK_MONOTONIC, &until);
+        pthread_cond_timedwait(&store->has_work, &store->lock, &until);
     }
     size_t count = 0, bytes = 0;
     while (can_take_call(store) && count++ < store->backend->max_batch && bytes < MAX_BATCH_BYTES) {
@@ -252,8 +252,8 @@ struct store *threaded_open(const struct threaded_backend *backend, void *const 
     store->backend = backend;
     store->thread_count = count;
     pthread_mutex_init(&store->lock, NULL);
-    pthread_cond_init(&store->has_work, NULL);
-    pthread_cond_init(&store->thread_ended, NULL);
+    thread_cond_init(&store->has_work);
+    thread_cond_init(&store->thread_ended);
     list_init(&store->queue);
     for (size_t i = 0; i < count; i++) {
         struct store_thread *thread = &store->threads[i];
@@ -271,7 +271,7 @@ static bool ends_by(struct store_thread *thread, const struct timespec *until)
     pthread_mutex_lock(&store->lock);
     int code = 0;
     while (!thread->has_ended && code == 0)
-        code = pthread_cond_clockwait(&store->thread_ended, &store->lock, CLOCK_MONOTONIC, until);
+        code = pthread_cond_timedwait(&store->thread_ended, &store->lock, until);
     bool has_ended = thread->has_ended;
     pthread_mutex_unlock(&store->lock);
     return has_ended;
