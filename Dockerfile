@@ -16,7 +16,7 @@ RUN make -j"$(nproc)" && strip build/idemproxy
 FROM ${BASE}
 RUN apt-get update \
     && apt-get install -y --no-install-recommends ca-certificates libevent-core-2.1-7 \
-        libevent-extra-2.1-7 libhiredis0.14 libpq5 libsqlite3-0 libssl3 libsystemd0 \
+        libevent-extra-2.1-7 libhiredis0.14 libpq5 libsqlite3-0 libssl3 \
         libbrotli1 libnghttp2-14 libzstd1 zlib1g \
     && rm -r /var/lib/apt/lists/* \
     && useradd --uid 10001 --home-dir /var/lib/idemproxy --shell /usr/sbin/nologin idemproxy \

@@ -22,7 +22,7 @@ WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-pr
 
 # Expanded late, so that `make deps run` sees what `deps` installed.
 LIBRARIES = libevent_core libevent_extra hiredis openssl sqlite3 libpq zlib libbrotlidec \
-	libzstd libnghttp2 libsystemd
+	libzstd libnghttp2
 LIBRARY_CFLAGS = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags-only-I $(LIBRARIES)))
 # libpq is loaded when a PostgreSQL store is named.
 LIBRARY_LIBS = $(shell pkg-config --libs $(filter-out libpq,$(LIBRARIES))) -pthread -ldl

@@ -1,7 +1,7 @@
 # Debian's packages: `make deps` for building and the example, `make test-deps` for the rest.
 
 BUILD_PACKAGES := gcc libc6-dev make pkg-config libevent-dev libhiredis-dev libssl-dev \
-	libsqlite3-dev libpq-dev zlib1g-dev libbrotli-dev libzstd-dev libsystemd-dev \
+	libsqlite3-dev libpq-dev zlib1g-dev libbrotli-dev libzstd-dev \
 	libnghttp2-dev 'libllhttp-dev | node-llhttp' lowdown
 EXAMPLE_PACKAGES := python3 curl
 TEST_PACKAGES := check python3-pytest python3-pytest-xdist openssl ca-certificates util-linux \

@@ -4,9 +4,9 @@
 #include "claims/recovery.h"
 #include "daemon/heap.h"
 #include "daemon/machine.h"
+#include "daemon/systemd.h"
 
 #include <signal.h>
-#include <systemd/sd-daemon.h>
 #include <unistd.h>
 
 static void on_drained(struct task *task)
@@ -24,7 +24,7 @@ static void begin_drain(struct daemon *daemon)
 {
     daemon->draining = true;
     admin_note_drain(daemon->admin);
-    sd_notify(false, "STOPPING=1\nSTATUS=Draining");
+    systemd_notify("STOPPING=1\nSTATUS=Draining");
     workers_drain(&daemon->workers, daemon->loop, &daemon->drained);
     /* systemd's go on listening, for our successor. */
     if (!daemon->listeners.from_systemd)
@@ -76,16 +76,16 @@ static void on_watchdog(struct timer *timer)
 {
     struct daemon *daemon = CONTAINER_OF(timer, struct daemon, watchdog);
     workers_ping(&daemon->workers);
-    sd_notify(false, "WATCHDOG=1");
+    systemd_notify("WATCHDOG=1");
     timer_set(timer, daemon->watchdog_interval_ms);
 }
 
 static void start_watchdog(struct daemon *daemon)
 {
-    uint64_t timeout_us;
-    if (sd_watchdog_enabled(false, &timeout_us) <= 0)
+    int64_t timeout_us = systemd_watchdog_us();
+    if (!timeout_us)
         return;
-    daemon->watchdog_interval_ms = (int64_t)(timeout_us / 1000 / 3) + 1;
+    daemon->watchdog_interval_ms = timeout_us / 1000 / 3 + 1;
     timer_set(&daemon->watchdog, daemon->watchdog_interval_ms);
 }
 
@@ -106,7 +106,7 @@ static void announce(const struct daemon *daemon)
                  daemon->config->previous_store_label ? daemon->config->previous_store_label
                                                       : daemon->config->store_label,
                  daemon->config->previous_store.prefix);
-    sd_notify(false, "READY=1\nSTATUS=Serving");
+    systemd_notify("READY=1\nSTATUS=Serving");
 }
 
 static bool on_reload_command(void *daemon, struct buffer *warnings, struct error *error)

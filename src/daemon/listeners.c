@@ -1,12 +1,12 @@
 #include "daemon/listeners.h"
 
+#include "daemon/systemd.h"
 #include "net/listener.h"
 
 #include <event2/util.h>
 #include <netdb.h>
 #include <stdio.h>
 #include <sys/stat.h>
-#include <systemd/sd-daemon.h>
 #include <unistd.h>
 
 /* Like a port on loopback, open to every local user; the directory's mode can narrow that. */
@@ -19,28 +19,29 @@ static void add(struct listeners *listeners, struct listener listener)
     listeners->items[listeners->count++] = listener;
 }
 
+/* 0 if `fd` is no socket. */
+static int socket_option(int fd, int name)
+{
+    int value = 0;
+    getsockopt(fd, SOL_SOCKET, name, &value, &(socklen_t){sizeof value});
+    return value;
+}
+
 static bool adopt_from_systemd(struct listeners *listeners, struct error *error)
 {
-    char **names = NULL;
-    int count = sd_listen_fds_with_names(false, &names);
-    if (count < 0)
-        return error_set(error, "cannot take the sockets from systemd: %s", strerror(-count));
-
-    bool usable = true;
-    for (int i = 0; i < count; i++) {
-        int fd = SD_LISTEN_FDS_START + i;
-        if (sd_is_socket(fd, AF_UNSPEC, SOCK_STREAM, true) <= 0 ||
-            evutil_make_socket_nonblocking(fd) != 0)
-            usable = error_set(error,
-                               "the socket \"%s\" from systemd needs ListenStream= and "
-                               "Accept=no",
-                               names[i]);
-        add(listeners, (struct listener){.fd = fd, .tls = strcmp(names[i], "tls") == 0});
-        free(names[i]);
+    struct slice names;
+    int64_t count = systemd_passed_fds(&names);
+    for (int fd = SYSTEMD_FIRST_FD; fd - SYSTEMD_FIRST_FD < count; fd++) {
+        struct slice name = slice_cut(&names, ':');
+        if (socket_option(fd, SO_TYPE) != SOCK_STREAM || !socket_option(fd, SO_ACCEPTCONN) ||
+            evutil_make_socket_nonblocking(fd) != 0 || evutil_make_socket_closeonexec(fd) != 0)
+            return error_set(error,
+                             "the socket \"%.*s\" from systemd needs ListenStream= and Accept=no",
+                             SLICE_ARGS(name));
+        add(listeners, (struct listener){.fd = fd, .tls = slice_equal(name, SLICE("tls"))});
     }
-    free(names);
     listeners->from_systemd = count > 0;
-    return usable;
+    return true;
 }
 
 /* 0 if there is no such file. */

@@ -5,11 +5,11 @@
 #include "base/clock.h"
 #include "daemon/heap.h"
 #include "daemon/machine.h"
+#include "daemon/systemd.h"
 #include "upstream/descriptors.h"
 
 #include <inttypes.h>
 #include <sys/param.h>
-#include <systemd/sd-daemon.h>
 
 enum {
     RESERVED_FILES =
@@ -90,11 +90,11 @@ bool daemon_reload(struct daemon *daemon, struct buffer *warnings, struct error 
     if (daemon->draining) {
         reloaded = error_set(error, "the daemon is stopping");
     } else {
-        sd_notifyf(false, "RELOADING=1\nMONOTONIC_USEC=%" PRId64, clock_us());
+        systemd_notify("RELOADING=1\nMONOTONIC_USEC=%" PRId64, clock_us());
         reloaded = replace_config(daemon, warnings, error);
         admin_note_reload(daemon->admin, reloaded ? daemon->config : NULL);
-        sd_notifyf(false, "READY=1\nSTATUS=%s",
-                   reloaded ? "Serving" : "Serving; the last reload failed");
+        systemd_notify("READY=1\nSTATUS=%s",
+                       reloaded ? "Serving" : "Serving; the last reload failed");
     }
     if (reloaded)
         log_info("configuration reloaded");

@@ -137,6 +137,17 @@ def test_a_socket_named_tls_speaks_tls(activate, authority):
     assert Client(address, authority.client_context()).post("key").outcome == "created"
 
 
+def test_sockets_meant_for_another_process_are_left_alone(start_daemon):
+    assert start_daemon(env={"LISTEN_PID": 1, "LISTEN_FDS": 1}).post("key").outcome == "created"
+
+
+def test_what_is_passed_must_be_a_listening_socket(new_daemon):
+    daemon = new_daemon(env={"LISTEN_FDS": 1, "LISTEN_FDNAMES": "web"},
+                        wrapper=["sh", "-c", 'LISTEN_PID=$$ exec "$@" 3</dev/null', "sh"])
+    assert daemon.start(wait=False).wait() == 1
+    assert daemon.lines('socket "web" from systemd needs ListenStream=')
+
+
 def test_a_socket_named_tls_needs_a_certificate(activate):
     daemon, _ = activate("tls")
     assert daemon.start(wait=False).wait() == 1
