@@ -32,9 +32,10 @@ bool input_read_file(const char *path, struct buffer *text, struct error *error)
         return error_set(error, "%s: is over 16 MiB", path);
     if (text->size && memchr(text->data, '\0', text->size))
         return error_set(error, "%s: holds NUL bytes, as UTF-16 does; save it as UTF-8", path);
-    struct slice mark = SLICE("\xef\xbb\xbf");
-    if (slice_starts_with(buffer_slice(text), mark))
-        buffer_drop(text, mark.size);
+    struct slice mark = SLICE("\xef\xbb\xbf"), rest = buffer_slice(text);
+    while (slice_starts_with(rest, mark))
+        rest = slice_after(rest, mark.size);
+    buffer_drop(text, text->size - rest.size);
     return true;
 }
 
