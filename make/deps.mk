@@ -10,7 +10,7 @@ TEST_PACKAGES := check python3-pytest python3-pytest-xdist openssl ca-certificat
 	python3-psycopg2 python3-jwt nghttp2-client haproxy python3-hpack python3-grpcio \
 	brotli zstd prometheus nftables iproute2 gcovr libfaketime jq python3-yaml
 BENCH_PACKAGES := wrk libnginx-mod-http-lua lua-nginx-redis lua-cjson
-LINT_PACKAGES := clang clang-format clang-tidy libclang-rt-dev flake8
+LINT_PACKAGES := clang clang-format clang-tidy libclang-rt-dev flake8 musl-tools
 
 # `satisfy`, unlike `install`, takes alternatives, and leaves a Node.js that brings its own npm.
 APT := $(if $(filter 0,$(shell id -u)),,sudo) env DEBIAN_FRONTEND=noninteractive apt-get -q

@@ -6,10 +6,10 @@ TIDY_TARGETS := $(addprefix lint-tidy/,$(filter %.c,$(C_FILES)))
 # A folder of src/ may include only itself and those before it.
 LAYERS := base net store http identity engine front upstream config claims proxy admin report daemon
 
-.PHONY: lint lint-format lint-python lint-layers lint-warnings lint-tidy $(TIDY_TARGETS)
+.PHONY: lint lint-format lint-python lint-layers lint-warnings lint-musl lint-tidy $(TIDY_TARGETS)
 lint: | $(REQUESTED_DEPS)
 	@$(MAKE) $(JOBS) --keep-going --output-sync \
-		lint-format lint-python lint-layers lint-warnings lint-tidy
+		lint-format lint-python lint-layers lint-warnings lint-musl lint-tidy
 
 lint-format:
 	@clang-format --dry-run --Werror $(C_FILES)
@@ -34,6 +34,12 @@ lint-layers:
 lint-warnings:
 	@$(MAKE) --silent BUILD=build/lint CFLAGS='-O2 -D_FORTIFY_SOURCE=2' CPPFLAGS=-Werror \
 		$(SOURCES:%.c=build/lint/%.o)
+
+# musl's headers come first, then the other libraries'. A header that only glibc has fails on the
+# macros that musl lacks.
+lint-musl:
+	@musl-gcc -fsyntax-only -Wall -Werror $(SOURCE_FLAGS) -idirafter /usr/include \
+		-idirafter /usr/include/$(shell $(CC) -print-multiarch) $(SOURCES)
 
 lint-tidy: $(TIDY_TARGETS)
 

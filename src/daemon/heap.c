@@ -2,14 +2,14 @@
 
 #include <malloc.h>
 
-#ifdef __GLIBC__
-
 enum {
     HELPER_HEAPS = 2,
     LEAST_KEPT = 256 * 1024,
     MOST_KEPT = 32 * 1024 * 1024,
     TRIM_INTERVAL_MS = 5000
 };
+
+#ifdef __GLIBC__
 
 /* Each thread has a heap. Together they keep a quarter of `max_buffered`. */
 void heap_configure(size_t max_buffered, size_t workers)

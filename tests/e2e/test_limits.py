@@ -213,7 +213,7 @@ def test_without_file_descriptors_it_refuses_rests_and_recovers(start_daemon, up
     assert connected.request(key="before").verdict == REPLAYED
     assert connected.request(key="key").verdict in (UNREACHABLE, OVERLOADED)
     waiting = daemon.begin("waiting")
-    daemon.wait_for_line("accept.*[Tt]oo many open files")
+    daemon.wait_for_line("cannot accept.*(Too many open files|No file descriptors available)")
     before = cpu_seconds(daemon)
     time.sleep(0.5)
     assert cpu_seconds(daemon) - before < 0.2
