@@ -2,6 +2,7 @@
 # docker run -p 8080:8080 -v idemproxy:/var/lib/idemproxy \
 #     -e IDEMPROXY_UPSTREAM_URL=http://app:3000 idemproxy
 
+# For Debian 13: --build-arg BASE=debian:trixie-slim
 ARG BASE=debian:bookworm-slim
 
 FROM ${BASE} AS build
@@ -12,13 +13,15 @@ COPY make/deps.mk make/
 RUN mkdir src && make deps
 COPY src src
 RUN make -j"$(nproc)" && strip build/idemproxy
+# The packages of the libraries that it links. Their names differ between releases.
+RUN objdump -p build/idemproxy | awk '$1 == "NEEDED" { print "*/" $2 }' | xargs dpkg -S > owners \
+    && cut -d : -f 1 owners > packages
 
 FROM ${BASE}
+COPY --from=build /source/packages /tmp/
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends ca-certificates libevent-core-2.1-7 \
-        libevent-extra-2.1-7 libhiredis0.14 libpq5 libsqlite3-0 libssl3 \
-        libbrotli1 libnghttp2-14 libzstd1 zlib1g \
-    && rm -r /var/lib/apt/lists/* \
+    && apt-get install -y --no-install-recommends ca-certificates libpq5 $(cat /tmp/packages) \
+    && rm -r /var/lib/apt/lists/* /tmp/packages \
     && useradd --uid 10001 --home-dir /var/lib/idemproxy --shell /usr/sbin/nologin idemproxy \
     && install -d -m 700 -o idemproxy -g idemproxy /var/lib/idemproxy
 COPY --from=build /source/build/idemproxy /usr/bin/
