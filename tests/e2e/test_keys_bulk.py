@@ -21,7 +21,7 @@ def as_lines(records):
 def test_fifty_unknown_keys_are_settled_as_the_manual_says(start_daemon, upstream, folder):
     daemon = start_daemon()
     ids = [leave_unknown(daemon, upstream, f"k{n}") for n in range(50)]
-    manual = (ROOT / "docs/operating.md").read_text().split("## Settle an unknown request")[1]
+    manual = (ROOT / "docs/guide.md").read_text().split("## Settle an unknown request")[1]
     listing, resolve, release = re.findall(r"```sh\n(.*?)```", manual.split("\n##")[0], re.S)
 
     def run(command):

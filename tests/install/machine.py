@@ -20,8 +20,8 @@ def run(*command, check=True, **options):
 
 
 def manual(heading):
-    """The shell blocks under a heading of docs/operating.md, as they are written."""
-    text = (ROOT / "docs/operating.md").read_text()
+    """The shell blocks under a heading of the guide or of operating.md, as they are written."""
+    text = (ROOT / "docs/guide.md").read_text() + (ROOT / "docs/operating.md").read_text()
     section = re.search(rf"^##+ {heading}\n(.*?)(?=^##|\Z)", text, re.S | re.M)[1]
     return re.findall(r"^ *```sh\n(.*?)^ *```", section, re.S | re.M)
 

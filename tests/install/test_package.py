@@ -1,4 +1,4 @@
-"""The .deb under systemd, with the commands of docs/operating.md."""
+"""The .deb under systemd, with the commands of docs/guide.md and docs/operating.md."""
 
 import json
 import re
@@ -145,6 +145,12 @@ def test_it_speaks_tls_on_port_443_with_a_key_that_only_root_can_read(server):
 
 def test_the_admin_port_answers(server):
     assert "idemproxy_build_info" in server.sh("".join(manual("Monitoring")))
+
+
+def test_the_report_reads_the_journal(server):
+    assert_runs_once(server, "key")
+    report, = manual("Read the report")
+    wait_until(lambda: "Route default" in server.attempt(report).stdout, "the access lines")
 
 
 def leave_unknown(server, key):
