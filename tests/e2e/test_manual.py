@@ -76,14 +76,17 @@ def run(script, folder):
 @pytest.mark.parametrize("place", INI)
 def test_an_ini_block_loads(place, folder):
     (folder / "secret").write_text("s" * 32)
+    (folder / "records.db").touch()
+    text = INI[place].replace("/var/lib/idemproxy/", "")
     ini = folder / "block.ini"
-    ini.write_text(re.sub(r"(password_file|secret_file) = .*", r"\1 = secret", INI[place]))
+    ini.write_text(re.sub(r"(password_file|secret_file) = .*", r"\1 = secret", text))
     done = run_idemproxy("-t", "-c", ini, env={
         "STATE_DIRECTORY": folder,
-        "IDEMPROXY_UPSTREAM_URL": None if "[upstream]" in INI[place] else "http://127.0.0.1:3000"})
+        "IDEMPROXY_UPSTREAM_URL": None if "[upstream]" in text else "http://127.0.0.1:3000"})
     assert done.returncode == 0, done.stderr
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("place", SHELL)
 def test_a_shell_block_is_run(place, folder):
     block = SHELL[place]
@@ -100,6 +103,13 @@ def test_a_shell_block_is_run(place, folder):
         assert len(make_arguments) == len(block.splitlines()), f"nothing runs:\n{block}"
         for arguments in make_arguments:
             run(f"make -n {arguments}", ROOT)
+
+
+def test_make_targets_in_running_text_exist():
+    commands = re.findall(r"`(?:sudo )?make ([^`]*)`", "".join(x.read_text() for x in PAGES))
+    named = {word for x in commands for word in x.split() if re.fullmatch(r"[a-z][a-z-]*", word)}
+    rules = re.findall(r"^([a-z][a-z-]*):", run("make -n --print-data-base clean", ROOT), re.M)
+    assert named and named - set(rules) == set()
 
 
 def test_no_entry_outlives_its_block():
