@@ -2,6 +2,7 @@
 
 Replays cycle through 1,024 keys and 16 bodies, or 8 keys and one body at 5 MB.
 tls            TLS 1.3 on kept connections, so handshakes are not counted.
+handshake      One client at a time, since wrk would resume its sessions.
 *-h2           Our own client, since h2load cannot vary a key: 8 connections of 8 streams, without
                TLS. Both sides speak HTTP/1.1 to the upstream. nginx's Lua has no subrequests under
                HTTP/2, so the baseline uses a bare socket.
