@@ -35,7 +35,7 @@ enum hash_tag {
     TAG_STORED_CALLER = 'D',
     TAG_STORED_FINGERPRINT = 'G',
     TAG_STORED_BYTES = 'Q',
-    TAG_BULK_KEY = 'W',
+    TAG_BULK_KEY = 'L',
     TAG_SEAL = 'E',
     TAG_PIECE = 'Z',
     TAG_CHECK = 'R'

@@ -1,13 +1,13 @@
 #include "identity/json.h"
 
 #include "base/text.h"
-#include "identity/json_token.h"
-#include "identity/members.h"
+#include "identity/json_layout.h"
 
 enum {
     /* An object of this size gives way to its digest, so that reordering the objects around it
      * does not move its bytes again and again. Part of the stored format. */
-    LARGE_OBJECT = 2048
+    LARGE_OBJECT = 2048,
+    MAX_LAYOUTS = 64
 };
 
 struct reader {
@@ -17,17 +17,21 @@ struct reader {
     struct members members; /* of all the objects that are open */
     struct json_probes probes;
     const struct sha256 *bulk_key;
-    size_t depth;
+    struct arena *arena;
+    size_t depth, layouts_tried;
     const char *limit_met;
     char scratch[LARGE_OBJECT + JSON_STRIDE];
 };
 
-static struct json_cursor read_object(struct reader *reader, struct json_cursor at, bool probed);
-static struct json_cursor read_array(struct reader *reader, struct json_cursor at, bool probed);
+static struct json_cursor read_object(struct reader *reader, struct json_cursor at, bool probed,
+                                      struct json_layout **layout);
+static struct json_cursor read_array(struct reader *reader, struct json_cursor at, bool probed,
+                                     struct json_layout **layout);
 
-/* `probed` says that some pointer leads into this value. */
+/* `probed` says that some pointer leads into this value. `layout` is where objects in this place
+ * keep theirs, or NULL if no second one is expected. */
 __attribute__((always_inline)) static inline struct json_cursor
-read_value(struct reader *reader, struct json_cursor at, bool probed)
+read_value(struct reader *reader, struct json_cursor at, bool probed, struct json_layout **layout)
 {
     char first = *at.in;
     if (first == '"') {
@@ -37,9 +41,9 @@ read_value(struct reader *reader, struct json_cursor at, bool probed)
     if (first <= '9')
         return json_read_number(reader->input, at);
     if (first == '{')
-        return read_object(reader, at, probed);
+        return read_object(reader, at, probed, layout);
     if (first == '[')
-        return read_array(reader, at, probed);
+        return read_array(reader, at, probed, layout);
     return json_read_literal(at);
 }
 
@@ -70,7 +74,7 @@ static struct json_cursor read_step(struct reader *reader, struct json_cursor at
         drop |= probe->steps.count == depth && probe->drop;
     }
 
-    struct json_cursor end = read_value(reader, at, deeper);
+    struct json_cursor end = read_value(reader, at, deeper, NULL);
     if (!end.out)
         return end;
     struct slice value = {reader->document.data + (at.in - reader->input.text),
@@ -108,23 +112,37 @@ static inline struct json_cursor close_container(struct reader *reader, struct j
 /* Moves past `mark` and the space around it, if it comes next. */
 static inline bool skip_mark(const char **in, char mark)
 {
-    *in = json_skip_space(*in);
-    if (**in != mark)
-        return false;
+    if (__builtin_expect(**in != mark, 0)) {
+        *in = json_skip_space(*in);
+        if (**in != mark)
+            return false;
+    }
     *in = json_skip_space(*in + 1);
     return true;
 }
 
-static struct json_cursor read_array(struct reader *reader, struct json_cursor at, bool probed)
+static struct json_cursor read_array(struct reader *reader, struct json_cursor at, bool probed,
+                                     struct json_layout **layout)
 {
+    struct json_layout *own_layout = NULL;
     at = open_container(reader, at);
     size_t index = 0;
     for (bool more = *at.in != ']'; at.out && more; more = at.out && skip_mark(&at.in, ',')) {
         char space[TEXT_NUMBER_SIZE];
         at = probed ? read_step(reader, at, text_number(index++, space), at.out)
-                    : read_value(reader, at, false);
+                    : read_value(reader, at, false, layout);
+        layout = layout ? layout : &own_layout;
     }
     return at.out ? close_container(reader, at, ']') : at;
+}
+
+static inline struct json_cursor add_member(struct reader *reader, struct json_cursor at,
+                                            struct member member, const char *start)
+{
+    if (at.out && at.out != start &&
+        !members_add(&reader->members, member, (size_t)(at.out - start - 1)))
+        return fail_at_limit(reader, at.in, "has an object with over 4194304 members");
+    return at;
 }
 
 static inline struct json_cursor read_member(struct reader *reader, struct json_cursor at,
@@ -140,11 +158,19 @@ static inline struct json_cursor read_member(struct reader *reader, struct json_
 
     struct slice name = {start + 1, (size_t)(at.out - start - 2)};
     struct member member = member_begin(reader->output, name);
-    at = probed ? read_step(reader, at, name, start) : read_value(reader, at, false);
-    if (at.out && at.out != start &&
-        !members_add(&reader->members, member, (size_t)(at.out - name.data)))
-        return fail_at_limit(reader, at.in, "has an object with over 4194304 members");
-    return at;
+    at = probed ? read_step(reader, at, name, start) : read_value(reader, at, false, NULL);
+    return add_member(reader, at, member, start);
+}
+
+static inline struct json_cursor read_known_member(struct reader *reader, struct json_cursor at,
+                                                   struct layout_name *name)
+{
+    char *start = memcpy(at.out, name->spelling, JSON_STRIDE);
+    struct member member = name->member;
+    member.rank += (uint64_t)(start + 1 - reader->output);
+    at = (struct json_cursor){json_skip_space(at.in + member.name_size + strlen("\"\":")),
+                              at.out + member.name_size + strlen("\"\"")};
+    return add_member(reader, read_value(reader, at, false, &name->inner), member, start);
 }
 
 /* With the opening quote, which precedes its name. */
@@ -191,20 +217,29 @@ digest_members(const struct reader *reader, const struct member *members, size_t
     return start + 1 + HASH_SIZE;
 }
 
-static struct json_cursor read_object(struct reader *reader, struct json_cursor at, bool probed)
+static struct json_cursor read_object(struct reader *reader, struct json_cursor at, bool probed,
+                                      struct json_layout **layout)
 {
     size_t outer_count = reader->members.count;
+    struct json_layout *guess = layout ? *layout : NULL;
+    size_t known = 0, expected = guess ? guess->count : 0;
     at = open_container(reader, at);
     char *start = at.out;
     for (bool more = *at.in != '}'; at.out && more; more = at.out && skip_mark(&at.in, ','))
-        at = read_member(reader, at, probed);
+        at = known < expected && layout_name_is_at(&guess->names[known], at.in)
+                 ? read_known_member(reader, at, &guess->names[known++])
+                 : read_member(reader, at, probed);
     if (!at.out)
         return at;
 
     struct member *members = reader->members.items + outer_count;
     size_t count = reader->members.count - outer_count;
     reader->members.count = outer_count;
-    if (count > 1)
+    if (layout && !guess && reader->layouts_tried++ < MAX_LAYOUTS)
+        *layout = json_layout_new(members, count, reader->output, reader->arena);
+    if (guess && known == expected && count == expected)
+        json_layout_sort(guess, members);
+    else if (count > 1)
         members_sort(members, count, reader->output);
     if (at.out - start >= LARGE_OBJECT)
         at.out = digest_members(reader, members, count, start);
@@ -223,7 +258,8 @@ static void reader_init(struct reader *reader, struct slice document, struct jso
     reader->input = json_input_prepare(document, reader->output + head_start, arena);
     reader->document = document;
     reader->probes = probes;
-    reader->depth = 0;
+    reader->arena = arena;
+    reader->depth = reader->layouts_tried = 0;
     reader->limit_met = NULL;
     members_init(&reader->members, arena);
     for (struct json_probe *probe = probes.items; probes.count--; probe++)
@@ -242,7 +278,7 @@ bool json_read_keyed(struct slice document, struct json_probes probes,
     const struct slice bom = SLICE("\xef\xbb\xbf");
     const char *start = reader.input.text + (slice_starts_with(document, bom) ? bom.size : 0);
     struct json_cursor at = {json_skip_space(start), reader.output};
-    at = read_value(&reader, at, probes.count > 0);
+    at = read_value(&reader, at, probes.count > 0, NULL);
     members_free(&reader.members);
 
     size_t offset = (size_t)((at.out ? json_skip_space(at.in) : at.in) - reader.input.text);

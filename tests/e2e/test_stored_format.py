@@ -1,10 +1,10 @@
 """An upgrade keeps each store's layout, the records' encoding, and what is hashed.
 
 records-v1/ is what version 0.1.0 wrote to each store for the requests below, and records-v2/ what
-0.2.0 wrote. If a test here fails, users' retries would run twice or be refused after an upgrade. To
-write the samples:
+0.2.0 wrote. If a test here fails, users' retries would run twice or be refused after an upgrade. Never
+write those anew. To write the samples of a new format:
 
-    IDEMPROXY_BINARY=OLD_BINARY /usr/bin/python3 tests/e2e/test_stored_format.py FOLDER
+    /usr/bin/python3 tests/e2e/test_stored_format.py FOLDER
 """
 
 import contextlib
@@ -18,7 +18,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import Daemon, Postgres, Redis, Upstream, answer, reset
+from harness import Daemon, Postgres, Redis, Upstream, answer, raw, reset
 from harness.operator import list_keys, show_key
 from harness.verdicts import (
     CALLER_MISMATCH, CREATED, IN_PROGRESS, NOT_STORED, REPLAYED, REQUEST_MISMATCH, UNKNOWN)
@@ -35,6 +35,8 @@ CONFIG = {
     "route hooks": {"path": "/hooks", "key": "json:/id", "scope": "global, header:X-Tenant",
                     "caller": "none", "fingerprint": "json:/amount"},
     "route site": {"path": "/site", "caller": "host, cookie:session"},
+    "route wide": {"path": "/wide", "max_stored_response": "1MiB", "scope": "global",
+                   "previous_scope": "endpoint"},
 }
 
 
@@ -64,6 +66,17 @@ ANSWERED = {
     "caller not found": {"key": "site", "path": "/site", "headers": {"Cookie": "other=1"}},
     "gzip": gzipped(time=1),
 }
+
+LINES = [{"id": number, "name": "a" * 30} for number in range(600)]
+JSON = {"Content-Type": "application/json"}
+SINCE_FORMAT_2 = {
+    "large json": {"key": "large json", "body": json.dumps({"a": LINES}).encode(), "headers": JSON},
+    "large bytes": {"key": "large bytes", "body": BODY * 100},
+    "large multipart": {**ANSWERED["multipart"], "key": "large multipart",
+                        "body": MULTIPART.replace(b"\nc\r", b"\n" + b"c" * 20_000 + b"\r")},
+    "twins": {"key": "twins", "path": "/wide"},
+}
+IN_PIECES = b"a" * 66_000
 
 
 @pytest.fixture
@@ -99,6 +112,20 @@ def test_stored_records_still_guard_their_keys(upgraded, upstream):
     assert upgraded.post("large").verdict == NOT_STORED
     assert upgraded.post("cut").verdict == UNKNOWN
     assert upgraded.post("running").verdict == IN_PROGRESS
+    assert upstream.executions() == 0
+
+
+@pytest.mark.parametrize("samples", [FORMAT_2], ids=lambda x: x.name)
+def test_what_format_2_added_opens_too(upgraded, upstream, durable_store):
+    respelled = {**SINCE_FORMAT_2["large json"],
+                 "body": json.dumps({"a": LINES}, indent=1).encode()}
+    for parts in [*SINCE_FORMAT_2.values(), respelled]:
+        retry = upgraded.post(**parts)
+        assert (parts["key"], retry.verdict, retry.body) == (parts["key"], REPLAYED, BODY)
+    assert upgraded.post("trailers").trailers == [("Sum", "1")]
+    assert "twin" in show_key(upgraded, "--key", "twins", "--path", "/wide")
+    if not durable_store:
+        assert upgraded.post("pieces", "/wide").body == IN_PIECES
     assert upstream.executions() == 0
 
 
@@ -138,8 +165,16 @@ def fill(folder, store):
         daemon.start()
         upstream.script(answer(201, BODY * 8), reset)
         upstream.default = answer(201, BODY, HEADERS)
-        for parts in [{"key": "large"}, {"key": "cut"}, *ANSWERED.values()]:
+        for parts in [{"key": "large"}, {"key": "cut"}, *ANSWERED.values(),
+                      *SINCE_FORMAT_2.values()]:
             daemon.post(**parts)
+        upstream.script(raw(b"HTTP/1.1 201 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
+                            b"0\r\nSum: 1\r\n\r\n"))
+        daemon.post("trailers")
+        if not store:  # they are alike in every store, and too large to keep three times
+            daemon.reload({"route wide": {"previous_scope": "none"}})
+            upstream.script(answer(201, IN_PIECES))
+            daemon.post("pieces", "/wide")
         barrier, pending = upstream.begin_held(daemon, "running")
         with pending:
             daemon.kill()

@@ -138,6 +138,14 @@ static void fuzz(struct slice input, struct arena *arena)
     REQUIRE(slice_equal(canonical_of(respell(text, arena), none, arena), canonical));
     check_pointers(text, canonical, arena);
 
+    /* Repeats are read by their layout. */
+    struct slice twice = fuzz_join(text, SLICE(","), text, arena);
+    struct slice list =
+        fuzz_join(fuzz_join(SLICE("["), twice, SLICE(","), arena), text, SLICE("]"), arena);
+    struct slice elements = fuzz_join(canonical, canonical, canonical, arena);
+    struct slice read = canonical_of(list, none, arena); /* empty if that is too deep */
+    REQUIRE(!read.size || slice_equal(read, fuzz_join(SLICE("["), elements, SLICE("]"), arena)));
+
     /* Dropping a member gives the document without it, wherever the member stood. */
     struct error error;
     struct json_probe drop = {.drop = true};

@@ -1,0 +1,49 @@
+#include "identity/json_layout.h"
+
+enum {
+    PUNCTUATION_SIZE = 3
+};
+
+/* Whether a document may spell it as the canonical form does, within a stride. */
+static bool is_plain(struct slice name)
+{
+    for (size_t i = 0; i < name.size; i++)
+        if ((uint8_t)name.data[i] < ' ' || name.data[i] == '\\')
+            return false;
+    return name.size + PUNCTUATION_SIZE < JSON_STRIDE;
+}
+
+struct json_layout *json_layout_new(const struct member *members, size_t count, const char *text,
+                                    struct arena *arena)
+{
+    if (!count || count > LAYOUT_MAX_MEMBERS)
+        return NULL;
+    struct json_layout *layout =
+        arena_zeroed(arena, sizeof *layout + count * sizeof *layout->names);
+    struct member sorted[LAYOUT_MAX_MEMBERS];
+    memcpy(sorted, members, count * sizeof *members);
+    members_sort(sorted, count, text);
+    layout->count = count;
+
+    for (size_t i = 0; i < count; i++) {
+        struct slice name = member_name(&members[i], text);
+        struct layout_name *entry = &layout->names[i];
+        if (!is_plain(name))
+            return NULL;
+        entry->spelling[0] = '"';
+        memcpy(mempcpy(entry->spelling + 1, name.data, name.size), "\":", 2);
+        entry->spelling_bits = (UINT32_C(1) << (name.size + PUNCTUATION_SIZE)) - 1;
+        entry->member = member_begin(name.data, name);
+        while (members[layout->order[i]].rank != sorted[i].rank)
+            layout->order[i]++;
+    }
+    return layout;
+}
+
+void json_layout_sort(const struct json_layout *layout, struct member *members)
+{
+    struct member sorted[LAYOUT_MAX_MEMBERS];
+    for (size_t i = 0; i < layout->count; i++)
+        sorted[i] = members[layout->order[i]];
+    memcpy(members, sorted, layout->count * sizeof *members);
+}
