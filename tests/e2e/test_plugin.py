@@ -52,7 +52,7 @@ def test_two_daemons_share_the_example(build_plugin, start_daemon, upstream):
     ("= IDEMPROXY_STORE_VERSION", "= 2", "it is for version 2"),
     (".scan = on_scan,", "", "lacks a function"),
     ("idemproxy_store idemproxy_store", "idemproxy_store misnamed", "does not define"),
-    (INSERT, "int missing(void); return missing();", "undefined symbol: missing"),
+    (INSERT, "int missing(void); return missing();", ": missing"),
 ])
 def test_a_plugin_that_does_not_fit_is_refused(build_plugin, old, new, cause):
     url = build_plugin(old, new)

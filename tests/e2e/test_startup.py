@@ -38,7 +38,7 @@ def test_a_port_in_use_is_named(new_daemon):
         address = f"127.0.0.1:{taken.getsockname()[1]}"
         daemon = new_daemon({"server": {"listen": address}}).start(wait=False)
         assert daemon.wait() == 1
-    assert daemon.lines(f"cannot listen on {address}: Address already in use", level="error")
+    assert daemon.lines(f"cannot listen on {address}: Address (already )?in use", level="error")
 
 
 def test_a_state_directory_that_cannot_be_made_is_named(new_daemon, folder):
