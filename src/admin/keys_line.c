@@ -3,7 +3,7 @@
 #include "base/memory.h"
 #include "http/headers.h"
 #include "identity/json.h"
-#include "identity/json_token.h"
+#include "identity/json_scanner.h"
 
 enum member {
     MEMBER_ID,
@@ -15,73 +15,47 @@ enum member {
     MEMBER_COUNT
 };
 
-/* Walks a value that json_read() has found to be valid. */
-struct reader {
-    struct json_input input;
-    struct json_cursor at;
-    struct arena *arena;
-};
-
-static struct reader reader_of(struct slice value, struct arena *arena)
+static bool take_string(struct json_scanner *scanner, struct slice *text)
 {
-    size_t room = value.size + JSON_PADDING;
-    struct json_input input = json_input_prepare(value, arena_alloc(arena, room), arena);
-    return (struct reader){input, {input.text, arena_alloc(arena, room)}, arena};
-}
-
-static bool take(struct reader *reader, char mark)
-{
-    reader->at.in = json_skip_space(reader->at.in);
-    bool found = *reader->at.in == mark;
-    reader->at.in += found;
-    return found;
-}
-
-static bool take_string(struct reader *reader, struct slice *text)
-{
-    if (!take(reader, '"'))
-        return false;
+    struct slice canonical;
     struct error ignored;
-    const char *start = reader->at.out;
-    *reader->at.out++ = '"';
-    reader->at = json_read_string(reader->input, reader->at);
-    return reader->at.out && json_to_text((struct slice){start, (size_t)(reader->at.out - start)},
-                                          0, text, reader->arena, &ignored);
+    return json_scan_mark(scanner, '"') && json_scan_string(scanner, &canonical) &&
+           json_to_text(canonical, 0, text, scanner->arena, &ignored);
 }
 
 static bool read_string(struct slice value, struct slice *text, struct arena *arena)
 {
     if (!value.size)
         return false;
-    struct reader reader = reader_of(value, arena);
-    return take_string(&reader, text);
+    struct json_scanner scanner = json_scanner_of(value, arena);
+    return take_string(&scanner, text);
 }
 
-static bool take_header(struct reader *reader, bool is_member, struct slice *header)
+static bool take_header(struct json_scanner *scanner, bool is_member, struct slice *header)
 {
     struct slice name, value;
-    if (!(is_member || take(reader, '[')) || !take_string(reader, &name) || !http_is_token(name) ||
-        !take(reader, is_member ? ':' : ',') || !take_string(reader, &value) ||
-        !(is_member || take(reader, ']')))
+    if (!(is_member || json_scan_mark(scanner, '[')) || !take_string(scanner, &name) ||
+        !http_is_token(name) || !json_scan_mark(scanner, is_member ? ':' : ',') ||
+        !take_string(scanner, &value) || !(is_member || json_scan_mark(scanner, ']')))
         return false;
     struct buffer joined = {0};
     buffer_printf(&joined, "%.*s: ", SLICE_ARGS(name));
     buffer_add(&joined, value);
-    *header = arena_take(reader->arena, &joined);
+    *header = arena_take(scanner->arena, &joined);
     return true;
 }
 
-/* An object, or pairs as `keys show --json` prints them. */
+/* An object, or pairs as `keys show --json` prints them. `value` is valid JSON. */
 static bool read_headers(struct slice value, struct slices *headers, struct arena *arena)
 {
-    struct reader reader = reader_of(value, arena);
-    bool is_object = take(&reader, '{');
-    if (!is_object && !take(&reader, '['))
+    struct json_scanner scanner = json_scanner_of(value, arena);
+    bool is_object = json_scan_mark(&scanner, '{');
+    if (!is_object && !json_scan_mark(&scanner, '['))
         return false;
     headers->items = arena_alloc(arena, value.size / strlen("\"a\":\"\"") * sizeof(struct slice));
-    for (; !take(&reader, is_object ? '}' : ']'); take(&reader, ',')) {
+    for (; !json_scan_mark(&scanner, is_object ? '}' : ']'); json_scan_mark(&scanner, ',')) {
         struct slice header;
-        if (!take_header(&reader, is_object, &header))
+        if (!take_header(&scanner, is_object, &header))
             return false;
         headers->items[headers->count++] = header;
     }

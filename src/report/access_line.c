@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 #include "identity/json.h"
-#include "identity/json_token.h"
+#include "identity/json_scanner.h"
 
 enum {
     MOST_WRAPPINGS = 2
@@ -30,12 +30,6 @@ static const struct {
     {SLICE_INIT("MESSAGE"), offsetof(struct access_line, wrapped)},
 };
 
-struct reader {
-    struct json_input input;
-    struct json_cursor at;
-    struct arena *arena;
-};
-
 static struct slice *find_field(struct access_line *line, struct slice name)
 {
     for (size_t i = 0; i < COUNT_OF(fields); i++)
@@ -45,44 +39,33 @@ static struct slice *find_field(struct access_line *line, struct slice name)
     return NULL;
 }
 
-static bool take(struct reader *reader, char mark)
-{
-    reader->at.in = json_skip_space(reader->at.in);
-    bool found = *reader->at.in == mark;
-    reader->at.in += found;
-    return found;
-}
-
 /* From after the opening quote. */
-static bool read_string(struct reader *reader, struct slice *text)
+static bool read_string(struct json_scanner *scanner, struct slice *text)
 {
-    const char *start = reader->at.out;
-    *reader->at.out++ = '"';
-    reader->at = json_read_string(reader->input, reader->at);
-    if (!reader->at.out)
+    struct slice canonical;
+    if (!json_scan_string(scanner, &canonical))
         return false;
-    struct slice canonical = {start, (size_t)(reader->at.out - start)};
-    *text = (struct slice){start + 1, canonical.size - 2};
+    *text = (struct slice){canonical.data + 1, canonical.size - 2};
     struct error unused; /* half a surrogate pair stays an escape */
     if (memchr(text->data, '\\', text->size))
-        json_to_text(canonical, 0, text, reader->arena, &unused);
+        json_to_text(canonical, 0, text, scanner->arena, &unused);
     return true;
 }
 
 /* Any other value comes as it is spelled, unchecked: a log shipper may add whatever it likes. */
-static bool read_value(struct reader *reader, struct slice *text)
+static bool read_value(struct json_scanner *scanner, struct slice *text)
 {
-    if (take(reader, '"'))
-        return read_string(reader, text);
-    const char *start = reader->at.in;
-    for (size_t depth = 0; depth || (*reader->at.in != ',' && *reader->at.in != '}');) {
-        char c = *reader->at.in++;
-        if (!c || (c == '"' && !read_string(reader, text)) || (c == ']' && !depth))
+    if (json_scan_mark(scanner, '"'))
+        return read_string(scanner, text);
+    const char *start = scanner->at.in;
+    for (size_t depth = 0; depth || (*scanner->at.in != ',' && *scanner->at.in != '}');) {
+        char c = *scanner->at.in++;
+        if (!c || (c == '"' && !read_string(scanner, text)) || (c == ']' && !depth))
             return false;
         depth += c == '{' || c == '[';
         depth -= c == '}' || c == ']';
     }
-    *text = slice_trim((struct slice){start, (size_t)(reader->at.in - start)});
+    *text = slice_trim((struct slice){start, (size_t)(scanner->at.in - start)});
     return true;
 }
 
@@ -92,21 +75,18 @@ static bool read_object(struct slice text, struct access_line *line, struct aren
     if (!brace)
         return false;
     text = slice_after(text, (size_t)(brace + 1 - text.data));
-    char *space = arena_alloc(arena, text.size + JSON_PADDING);
-    struct reader reader = {json_input_prepare(text, space, arena),
-                            {space, arena_alloc(arena, text.size + JSON_PADDING)},
-                            arena};
+    struct json_scanner scanner = json_scanner_of(text, arena);
     *line = (struct access_line){0};
     do {
         struct slice name, value;
-        if (!take(&reader, '"') || !read_string(&reader, &name) || !take(&reader, ':') ||
-            !read_value(&reader, &value))
+        if (!json_scan_mark(&scanner, '"') || !read_string(&scanner, &name) ||
+            !json_scan_mark(&scanner, ':') || !read_value(&scanner, &value))
             return false;
         struct slice *field = find_field(line, name);
         if (field)
             *field = value;
-    } while (take(&reader, ','));
-    return take(&reader, '}');
+    } while (json_scan_mark(&scanner, ','));
+    return json_scan_mark(&scanner, '}');
 }
 
 bool access_line_read(struct slice text, struct access_line *line, struct arena *arena)
