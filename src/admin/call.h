@@ -1,4 +1,4 @@
-/* One request to the admin server, from its last byte to its reply. */
+/* One request to the admin server, from its last byte to its response. */
 #pragma once
 
 #include "admin/admin.h"
@@ -56,6 +56,6 @@ void admin_call_store(struct admin_call *call,
 /* Ends the call with 200 and what is in call->response_body. */
 void admin_call_finish(struct admin_call *call, const char *content_type);
 
-/* Ends the call, with one more line of plain text in its reply. */
+/* Ends the call, with one more line of plain text in its response. */
 __attribute__((format(printf, 3, 4))) void admin_call_say(struct admin_call *call, int status,
                                                           const char *format, ...);

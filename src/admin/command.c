@@ -1,11 +1,11 @@
 /* The grammar of the commands. What their values mean is for the daemon to judge. */
 #include "admin/command.h"
 
-static const struct form {
+static const struct syntax {
     const char *first, *second;
     bool takes_id;
     const char *options;
-} forms[] = {
+} syntaxes[] = {
     {"reload", NULL, false, "socket"},
     {"keys", "list", false, "socket, json, state, status, since, path, request-id, attempt"},
     {"keys", "show", true, "socket, json, key, path, method, header, user, body-file"},
@@ -44,19 +44,19 @@ const char *command_option(const struct admin_command *command, const char *name
     return NULL;
 }
 
-static const struct form *find_form(const struct admin_command *command)
+static const struct syntax *find_syntax(const struct admin_command *command)
 {
     const char *second = command->word_count > 1 ? command->words[1] : "";
-    for (const struct form *form = forms; form < forms + COUNT_OF(forms); form++)
-        if (strcmp(form->first, command->words[0]) == 0 &&
-            (!form->second || strcmp(form->second, second) == 0))
-            return form;
+    for (const struct syntax *syntax = syntaxes; syntax < syntaxes + COUNT_OF(syntaxes); syntax++)
+        if (strcmp(syntax->first, command->words[0]) == 0 &&
+            (!syntax->second || strcmp(syntax->second, second) == 0))
+            return syntax;
     return NULL;
 }
 
-static bool form_takes(const struct form *form, const char *name)
+static bool syntax_takes(const struct syntax *syntax, const char *name)
 {
-    for (struct slice rest = slice_of(form->options), item; slice_next_item(&rest, &item);)
+    for (struct slice rest = slice_of(syntax->options), item; slice_next_item(&rest, &item);)
         if (slice_equal(item, slice_of(name)))
             return true;
     return false;
@@ -67,12 +67,12 @@ bool command_is_bulk(const struct admin_command *command)
     return command->word_count > 2 && strcmp(command->words[2], "-") == 0;
 }
 
-static bool check_bulk(const struct admin_command *command, const struct form *form,
+static bool check_bulk(const struct admin_command *command, const struct syntax *syntax,
                        struct error *error)
 {
     const char *body_file = command_option(command, "body-file");
-    if (!form_takes(form, "attempt"))
-        return error_set(error, "`%s` needs an id, not -", form->second);
+    if (!syntax_takes(syntax, "attempt"))
+        return error_set(error, "`%s` needs an id, not -", syntax->second);
     if (command_option(command, "attempt"))
         return error_set(error, "with -, each line has its attempt, so leave out --attempt");
     if (body_file && strcmp(body_file, "-") == 0)
@@ -85,25 +85,25 @@ bool command_check(const struct admin_command *command, struct error *error)
     if (!command->word_count)
         return !command->option_count ||
                error_set(error, "--%s goes with `idemproxy keys`", command->options[0].name);
-    const struct form *form = find_form(command);
-    if (!form)
+    const struct syntax *syntax = find_syntax(command);
+    if (!syntax)
         return error_set(error, "`keys` needs list, show, release, resolve or erase");
 
-    const char *verb = form->second ? form->second : form->first;
+    const char *verb = syntax->second ? syntax->second : syntax->first;
     for (size_t i = 0; i < command->option_count; i++)
-        if (!form_takes(form, command->options[i].name))
+        if (!syntax_takes(syntax, command->options[i].name))
             return error_set(error, "`%s` does not take --%s", verb, command->options[i].name);
 
     bool by_key = command_option(command, "key");
-    bool has_id = command->word_count > (form->second ? 2U : 1U);
-    if (has_id && (by_key || !form->takes_id))
+    bool has_id = command->word_count > (syntax->second ? 2U : 1U);
+    if (has_id && (by_key || !syntax->takes_id))
         return error_set(error, "`%s` takes no id%s", verb, by_key ? " with --key" : "");
-    if (!has_id && !by_key && form->takes_id)
+    if (!has_id && !by_key && syntax->takes_id)
         return error_set(error, "`%s` needs one id", verb);
-    if (form_takes(form, "key") && by_key != (command_option(command, "path") != NULL))
+    if (syntax_takes(syntax, "key") && by_key != (command_option(command, "path") != NULL))
         return error_set(error, "--key and --path go together");
     if (command_is_bulk(command))
-        return check_bulk(command, form, error);
+        return check_bulk(command, syntax, error);
     if (strcmp(verb, "resolve") == 0 && !command_option(command, "status"))
         return error_set(error, "`%s` needs --status", verb);
     return true;

@@ -2,6 +2,7 @@
 
 #include "admin/keys_line.h"
 #include "admin/remote.h"
+#include "config/input.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -43,8 +44,7 @@ static bool read_line(struct buffer *line)
 /* Files that were joined may have a byte order mark on any line. */
 static struct slice trim_line(struct slice text)
 {
-    struct slice mark = SLICE("\xef\xbb\xbf");
-    text = slice_after(text, slice_starts_with(text, mark) ? mark.size : 0);
+    text = input_skip_byte_order_marks(text);
     text.size -= text.size && text.data[text.size - 1] == '\r';
     return slice_trim(text);
 }

@@ -4,6 +4,7 @@
 #include "admin/locate.h"
 #include "admin/remote.h"
 #include "base/clock.h"
+#include "config/input.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -13,7 +14,6 @@
 
 enum {
     MAX_BODY = 256 << 20, /* the most that max_stored_response can be */
-    READ_SIZE = 64 * 1024,
     PROGRESS_INTERVAL_MS = 100,
     PAUSE_PER_PAGE_TIME = 4,
     LONGEST_PAUSE_US = 100000
@@ -31,16 +31,9 @@ struct session {
 static bool read_body(struct buffer *body, const char *name, struct error *error)
 {
     FILE *file = strcmp(name, "-") == 0 ? stdin : fopen(name, "rb");
-    while (file && body->size <= MAX_BODY && !feof(file) && !ferror(file)) {
-        char *room = buffer_reserve(body, READ_SIZE);
-        body->size += fread(room, 1, READ_SIZE, file);
-    }
-    bool read = file && !ferror(file);
-    if (!read)
-        error_set(error, "cannot read %s: %s", name, strerror(errno));
-    if (file)
-        fclose(file);
-    return read && (body->size <= MAX_BODY || error_set(error, "%s is over 256 MiB", name));
+    if (!input_read_all(file, MAX_BODY, body))
+        return error_set(error, "cannot read %s: %s", name, strerror(errno));
+    return body->size <= MAX_BODY || error_set(error, "%s is over 256 MiB", name);
 }
 
 static void write_target(struct buffer *target, const struct admin_command *command)

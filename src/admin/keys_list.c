@@ -13,8 +13,8 @@
 #define IN_PREVIOUS "p"
 
 /* A row that is shown only if its twin, which usually stands for it, is gone. */
-struct spare_row {
-    struct spare_row *next;
+struct twin_row {
+    struct twin_row *next;
     struct twin twin;
     struct token attempt;
     struct slice text;
@@ -24,7 +24,7 @@ struct spare_row {
 struct listing {
     struct store_cursor cursor;
     struct keys_filter filter;
-    struct spare_row *spare_rows;
+    struct twin_row *twin_rows;
 };
 
 static struct listing *listing_of(const struct admin_call *call)
@@ -55,10 +55,10 @@ static void add_row(struct admin_call *call, const struct view *view)
         struct listing *listing = listing_of(call);
         struct buffer text = {0};
         write_row(call, view, &text);
-        struct spare_row *row = arena_alloc(&call->arena, sizeof *row);
-        *row = (struct spare_row){listing->spare_rows, record->twin, record->attempt,
-                                  arena_take(&call->arena, &text)};
-        listing->spare_rows = row;
+        struct twin_row *row = arena_alloc(&call->arena, sizeof *row);
+        *row = (struct twin_row){listing->twin_rows, record->twin, record->attempt,
+                                 arena_take(&call->arena, &text)};
+        listing->twin_rows = row;
     }
 }
 
@@ -90,24 +90,24 @@ static void write_page(struct admin_call *call, const struct store_reply *reply)
     add_cursor(call, reply->next.text);
 }
 
-static void check_spare_rows(struct admin_call *call);
+static void check_twin_rows(struct admin_call *call);
 
 static void on_twin(struct admin_call *call, const struct store_reply *reply)
 {
     struct listing *listing = listing_of(call);
-    const struct spare_row *row = listing->spare_rows;
+    const struct twin_row *row = listing->twin_rows;
     struct record twin;
     if (reply->result != STORE_FOUND ||
         !record_decode_summary(&twin, &row->twin.id, reply->current.value) ||
         !token_equal(&twin.attempt, &row->attempt))
         buffer_add(&call->response_body, row->text);
-    listing->spare_rows = row->next;
-    check_spare_rows(call);
+    listing->twin_rows = row->next;
+    check_twin_rows(call);
 }
 
-static void check_spare_rows(struct admin_call *call)
+static void check_twin_rows(struct admin_call *call)
 {
-    const struct spare_row *row = listing_of(call)->spare_rows;
+    const struct twin_row *row = listing_of(call)->twin_rows;
     if (!row) {
         admin_call_finish(call,
                           arguments_has(call, "json") ? "application/x-ndjson" : "text/plain");
@@ -124,7 +124,7 @@ static void on_page(struct admin_call *call, const struct store_reply *reply)
         write_page(call, reply);
     keys_filter_free(&listing_of(call)->filter);
     if (reply->result == STORE_APPLIED)
-        check_spare_rows(call);
+        check_twin_rows(call);
     else
         keys_say_store_failed(call, reply->failure);
 }

@@ -5,7 +5,6 @@
 
 #include <ctype.h>
 #include <errno.h>
-#include <stdio.h>
 #include <sys/param.h>
 
 enum {
@@ -14,28 +13,38 @@ enum {
     MAX_NAME_SIZE = 64
 };
 
+bool input_read_all(FILE *file, size_t limit, struct buffer *bytes)
+{
+    if (!file)
+        return false;
+    while (!feof(file) && !ferror(file) && bytes->size <= limit) {
+        char *room = buffer_reserve(bytes, READ_SIZE);
+        bytes->size += fread(room, 1, READ_SIZE, file);
+    }
+    bool is_read = !ferror(file);
+    int cause = errno;
+    fclose(file);
+    errno = cause;
+    return is_read;
+}
+
+struct slice input_skip_byte_order_marks(struct slice text)
+{
+    const struct slice mark = SLICE("\xef\xbb\xbf");
+    while (slice_starts_with(text, mark))
+        text = slice_after(text, mark.size);
+    return text;
+}
+
 bool input_read_file(const char *path, struct buffer *text, struct error *error)
 {
-    FILE *file = fopen(path, "re");
-    if (!file)
+    if (!input_read_all(fopen(path, "re"), MAX_FILE_SIZE, text))
         return error_set(error, "%s: cannot read it: %s", path, strerror(errno));
-    while (!feof(file) && !ferror(file) && text->size <= MAX_FILE_SIZE) {
-        char *room = buffer_reserve(text, READ_SIZE);
-        text->size += fread(room, 1, READ_SIZE, file);
-    }
-    int failure = ferror(file) ? errno : 0;
-    fclose(file);
-
-    if (failure)
-        return error_set(error, "%s: cannot read it: %s", path, strerror(failure));
     if (text->size > MAX_FILE_SIZE)
         return error_set(error, "%s: is over 16 MiB", path);
     if (text->size && memchr(text->data, '\0', text->size))
         return error_set(error, "%s: holds NUL bytes, as UTF-16 does; save it as UTF-8", path);
-    struct slice mark = SLICE("\xef\xbb\xbf"), rest = buffer_slice(text);
-    while (slice_starts_with(rest, mark))
-        rest = slice_after(rest, mark.size);
-    buffer_drop(text, text->size - rest.size);
+    buffer_drop(text, text->size - input_skip_byte_order_marks(buffer_slice(text)).size);
     return true;
 }
 

@@ -4,6 +4,14 @@
 #include "base/buffer.h"
 #include "base/error.h"
 
+#include <stdio.h>
+
+/* Reads until the end, or until there is more than `limit`, and closes the file. Fails with errno
+ * set, also for the NULL of an fopen() that failed. */
+bool input_read_all(FILE *file, size_t limit, struct buffer *bytes);
+
+struct slice input_skip_byte_order_marks(struct slice text);
+
 /* Reads a UTF-8 file of up to 16 MiB, less its byte order mark. The error names the file. */
 bool input_read_file(const char *path, struct buffer *text, struct error *error);
 

@@ -22,6 +22,16 @@ bool load_admin(struct config *config, const char *state, struct error *error);
 bool load_previous_store(struct config *config, struct error *error);
 bool load_previous_scopes(struct config *config, struct error *error);
 
+static inline bool url_is(const struct store_settings *store, const char *pattern)
+{
+    return slice_matches(slice_of(store->url), slice_of(pattern));
+}
+
+static inline bool url_is_embedded(const struct store_settings *store)
+{
+    return url_is(store, "sqlite:*") || url_is(store, "memory:*");
+}
+
 /* How many host patterns a route has, and each of them. Any host is one empty pattern. */
 static inline size_t route_host_count(const struct route *route)
 {

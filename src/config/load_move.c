@@ -4,26 +4,17 @@
 #include <errno.h>
 #include <unistd.h>
 
-static bool url_is(const struct store_settings *store, const char *pattern)
-{
-    return slice_matches(slice_of(store->url), slice_of(pattern));
-}
-
-static bool is_embedded(const struct store_settings *store)
-{
-    return url_is(store, "sqlite:*") || url_is(store, "memory:*");
-}
-
-/* [store] serves two stores now, so each takes only the settings that its kind has a use for. */
+/* During a move [store] serves two stores, so each takes only the settings that its kind has a use
+ * for. */
 static void drop_unused_settings(struct store_settings *store)
 {
     if (!url_is(store, "redis*+sentinel:*"))
         store->sentinel_user = store->sentinel_password = NULL;
     if (!url_is(store, "redis*"))
         store->replicas = STORE_REPLICAS_AUTO;
-    if (!url_is(store, "redis*") && !is_embedded(store))
+    if (!url_is(store, "redis*") && !url_is_embedded(store))
         store->max_size = 0;
-    if (is_embedded(store) || url_is(store, "redis:*") || url_is(store, "redis+*"))
+    if (url_is_embedded(store) || url_is(store, "redis:*") || url_is(store, "redis+*"))
         store->ca_file = NULL;
 }
 
@@ -33,7 +24,7 @@ static bool check_previous_store(const struct config *config, const struct setti
 {
     const struct store_settings *current = &config->store, *previous = &config->previous_store;
     if (strcmp(previous->url, current->url) == 0 &&
-        (is_embedded(previous) || strcmp(previous->prefix, current->prefix) == 0))
+        (url_is_embedded(previous) || strcmp(previous->prefix, current->prefix) == 0))
         return setting_fail(setting, error, "names the store that is in use; remove it");
     if (url_is(previous, "memory:*"))
         return setting_fail(setting, error, "the memory: store does not outlast a restart");

@@ -44,11 +44,6 @@ static bool choose_url_or_file(struct section *store, struct error *error)
     return true;
 }
 
-static bool url_matches(const struct config *config, const char *pattern)
-{
-    return slice_matches(slice_of(config->store.url), slice_of(pattern));
-}
-
 /* Most likely the URL was forgotten, and each instance would keep records of its own. */
 static bool check_no_login(const struct config *config, const struct section *store,
                            struct error *error)
@@ -61,7 +56,7 @@ static bool check_no_login(const struct config *config, const struct section *st
         {"sentinel_password_file", config->store.sentinel_password},
         {"ca_file", config->store.ca_file},
     };
-    if (!url_matches(config, "sqlite:*") && !url_matches(config, "memory:*"))
+    if (!url_is_embedded(&config->store))
         return true;
     for (size_t i = 0; i < COUNT_OF(logins); i++)
         if (logins[i].value)
@@ -75,13 +70,13 @@ static bool check_kind(const struct config *config, const struct section *store,
                        struct error *error)
 {
     const struct setting *max_size = section_setting(store, "max_size");
-    if (url_matches(config, "memory:*") && max_size && !config->store.max_size)
+    if (url_is(&config->store, "memory:*") && max_size && !config->store.max_size)
         return setting_fail(max_size, error, "the memory: store needs a limit");
     if (config->store.max_size &&
-        (url_matches(config, "postgres*") || url_matches(config, "plugin:*")))
+        (url_is(&config->store, "postgres*") || url_is(&config->store, "plugin:*")))
         return setting_fail(max_size, error,
                             "this store cannot keep to it; set a limit in the store itself");
-    if (config->store.replicas > 0 && !url_matches(config, "redis*"))
+    if (config->store.replicas > 0 && !url_is(&config->store, "redis*"))
         return setting_fail(section_setting(store, "replicas"), error,
                             "only a Redis store waits for replicas");
     return true;

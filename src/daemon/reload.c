@@ -57,7 +57,7 @@ void daemon_adopt(struct daemon *daemon, struct config *config, struct buffer *w
             buffer_add(&notices, SLICE("[store] a password changed, which needs a restart with a "
                                        "plugin, or with another url or sentinel_user\n"));
         config_release(daemon->config);
-        config->store = daemon->first_config->store; /* what is open, not what is wished for */
+        config->store = daemon->first_config->store; /* the open store stays until a restart */
     }
     for (struct slice lines = buffer_slice(&notices); lines.size;) {
         struct slice line = slice_cut(&lines, '\n');
