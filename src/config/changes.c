@@ -62,6 +62,11 @@ struct comparison {
     const struct route **changed;
 };
 
+static const struct option_spec *scope_option(void)
+{
+    return option_find(SECTION_IDEMPOTENCY, SLICE("scope"));
+}
+
 static bool is_guarded(const struct route *route)
 {
     return route->policy.enabled && !route->policy.observes;
@@ -76,9 +81,9 @@ static void compare_routes(const struct comparison *comparison, const struct rou
                    route_setting(comparison->after, after, name)) ||
         (comparison->is_covered && comparison->is_covered(before, after)))
         return;
-    bool overridden = section_setting(before->section, name) ||
-                      section_setting(after->section, name) ||
-                      (comparison->is_covered && section_setting(after->section, "previous_scope"));
+    bool overridden =
+        section_setting(before->section, name) || section_setting(after->section, name) ||
+        (comparison->option == scope_option() && section_setting(after->section, "previous_scope"));
     comparison->changed[overridden ? after->index : comparison->after->route_count - 1] = before;
 }
 
@@ -105,11 +110,6 @@ static void compare(struct comparison *comparison)
     compare_at_patterns(comparison, after);
 }
 
-static const struct option_spec *scope_option(void)
-{
-    return option_find(SECTION_IDEMPOTENCY, SLICE("scope"));
-}
-
 static bool claims_under(const struct route *route, const struct selectors *scope)
 {
     return selectors_equal(&route->identity.scope, scope) ||
@@ -133,11 +133,28 @@ static bool keeps_or_gives_up_old_scope(const struct route *before, const struct
     return keeps_old_scope(before, after) || same_text(after->identity.previous_scope.text, "none");
 }
 
+/* The first selector that is present gives the key, so further ones at the end hide no record. */
+static bool keeps_old_keys(const struct route *before, const struct route *after)
+{
+    const struct selectors *old = &before->identity.key;
+    struct selectors start = after->identity.key;
+    if (start.count < old->count)
+        return false;
+    start.count = old->count;
+    for (size_t i = 0; i < start.count; i++)
+        if (start.items[i].joins_next != old->items[i].joins_next)
+            return false;
+    return selectors_equal(old, &start);
+}
+
 static void compare_identity(const struct config *before, const struct config *after,
                              const struct option_spec *option, struct buffer *out)
 {
-    struct comparison comparison = {
-        before, after, option, .is_covered = option == scope_option() ? keeps_old_scope : NULL};
+    struct comparison comparison = {before, after, .option = option};
+    if (option == scope_option())
+        comparison.is_covered = keeps_old_scope;
+    else if (strcmp(option->name, "key") == 0)
+        comparison.is_covered = keeps_old_keys;
     compare(&comparison);
     for (size_t i = 0; i < after->route_count; i++)
         if (comparison.changed[i])
