@@ -225,7 +225,7 @@ static void write_roster(struct recovery *recovery, struct slice as_read)
 static void on_roster_read(struct store_op *op, const struct store_reply *reply)
 {
     struct recovery *recovery = CONTAINER_OF(op, struct recovery, op);
-    if (reply->failure || recovery->walk.is_stopping) {
+    if (reply->failure || store_session_is_ending(recovery->session)) {
         /* The others may be as cut off, so their time does not run. */
         recovery->started_ms = recovery->last_sign_ms = clock_ms();
         timer_set(&recovery->timer, FAILED_POLL_MS);
@@ -259,7 +259,8 @@ struct recovery *recovery_start(struct loop *loop, struct store *store, size_t r
     recovery->store = store;
     recovery->history = history_new(remember);
     store_set_history(store, recovery->history);
-    recovery->session = recovery->walk.session = store_session_new(store, loop);
+    recovery->session = store_session_new(store, loop);
+    write_back_init(&recovery->walk, recovery->session);
     recovery->daemon = random_word();
     timer_init(&recovery->timer, loop, read_roster);
     read_roster(&recovery->timer);
@@ -270,7 +271,6 @@ void recovery_stop(struct recovery *recovery)
 {
     if (!recovery)
         return;
-    recovery->walk.is_stopping = true;
     store_session_free(recovery->session);
     timer_stop(&recovery->timer);
     write_back_free(&recovery->walk);

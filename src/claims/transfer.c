@@ -126,18 +126,22 @@ void transfer_cancel(struct transfer *transfer)
     }
 }
 
-void transfer_discard(struct transfer *write)
+void lane_discard(struct lane *lane, const struct pieces *pieces)
 {
-    transfer_cancel(write);
-    if (!write->reached)
+    if (!pieces->size)
         return;
     struct transfer *removal = memory_alloc(sizeof *removal);
-    *removal = (struct transfer){.verb = STORE_DELETE,
-                                 .pieces = write->pieces,
-                                 .on_done = free_transfer,
-                                 .lane = write->lane};
-    removal->pieces.size = write->reached * PIECE_SIZE;
+    *removal = (struct transfer){
+        .verb = STORE_DELETE, .pieces = *pieces, .on_done = free_transfer, .lane = lane};
     /* First, since a full store needs the room for those that wait. */
-    list_prepend(&removal->lane->queue, &removal->link);
-    fill_window(removal->lane);
+    list_prepend(&lane->queue, &removal->link);
+    fill_window(lane);
+}
+
+void transfer_discard(struct transfer *write)
+{
+    struct pieces written = write->pieces;
+    written.size = write->reached * PIECE_SIZE;
+    transfer_cancel(write);
+    lane_discard(write->lane, &written);
 }

@@ -59,5 +59,8 @@ void transfer_start(struct transfer *transfer, struct lane *lane);
 /* `on_done` will not come. Does nothing to a transfer that is not running. */
 void transfer_cancel(struct transfer *transfer);
 
-/* Cancels a write, and has its lane remove what it wrote. What the store keeps will expire. */
+/* Removes the pieces, if there are any, and tells nobody. What the store keeps will expire. */
+void lane_discard(struct lane *lane, const struct pieces *pieces);
+
+/* Cancels a write, and discards what it wrote. */
 void transfer_discard(struct transfer *write);

@@ -2,8 +2,7 @@
 
 #include "engine/encoding.h"
 
-/* Orders an attempt's changes. Once an operator has made one, its first owner's no longer count. */
-static int64_t rank_of(const struct record *record)
+int64_t record_rank(const struct record *record)
 {
     return record->revision + (record_has_other_owner(record) ? INT64_C(1) << 48 : 0);
 }
@@ -14,8 +13,21 @@ enum write_back write_back_decide(const struct record *own, bool is_release,
     if (!token_equal(&own->attempt, &found->attempt))
         return !is_release && own->created_ms > found->created_ms ? WRITE_BACK_APPLIES
                                                                   : WRITE_BACK_YIELDS;
-    int64_t lead = rank_of(own) - rank_of(found);
+    int64_t lead = record_rank(own) - record_rank(found);
     return lead > 0 || (lead == 0 && is_release) ? WRITE_BACK_APPLIES : WRITE_BACK_NEEDLESS;
+}
+
+struct pieces write_back_unused_pieces(const struct record *own, bool is_release,
+                                       const struct record *found)
+{
+    /* Another attempt's record returns if the one that replaced it is released. */
+    if (!token_equal(&own->attempt, &found->attempt))
+        return (struct pieces){0};
+    bool share_pieces = token_equal(&own->token, &found->token);
+    if (write_back_decide(own, is_release, found) == WRITE_BACK_APPLIES)
+        return is_release || !share_pieces ? pieces_of(found) : (struct pieces){0};
+    return !share_pieces && record_rank(own) < record_rank(found) ? pieces_of(own)
+                                                                  : (struct pieces){0};
 }
 
 struct store_id tombstone_id(const struct record *record)
@@ -29,15 +41,15 @@ struct store_id tombstone_id(const struct record *record)
 void tombstone_encode(const struct record *record, struct buffer *out)
 {
     buffer_add(out, TOMBSTONE_MARK);
-    put_number(out, rank_of(record));
+    put_number(out, record_rank(record));
 }
 
-bool tombstone_covers(struct slice value, const struct record *record)
+bool tombstone_covers(struct slice value, int64_t rank)
 {
     char mark;
-    int64_t rank;
-    return is_tombstone(value) && take_bytes(&value, &mark, 1) && take_number(&value, &rank) &&
-           rank >= rank_of(record);
+    int64_t released;
+    return is_tombstone(value) && take_bytes(&value, &mark, 1) && take_number(&value, &released) &&
+           released >= rank;
 }
 
 bool record_drop_response(const struct store_id *id, struct slice value, struct buffer *out)

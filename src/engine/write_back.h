@@ -1,7 +1,10 @@
 /* Which of two records for one key stands, when a store has forgotten writes. No I/O. */
 #pragma once
 
-#include "engine/record.h"
+#include "engine/pieces.h"
+
+/* Orders an attempt's changes. Once an operator has made one, its first owner's no longer count. */
+int64_t record_rank(const struct record *record);
 
 enum write_back {
     WRITE_BACK_NEEDLESS, /* the store has this change or a later one */
@@ -14,6 +17,11 @@ enum write_back {
 enum write_back write_back_decide(const struct record *own, bool is_release,
                                   const struct record *found);
 
+/* For the same meeting: the pieces of a response that an operator or a verdict has done away with.
+ * The store may have forgotten their removal too. */
+struct pieces write_back_unused_pieces(const struct record *own, bool is_release,
+                                       const struct record *found);
+
 /* A tombstone says that an attempt's record was released by someone other than its owner, who still
  * remembers the record and would write it back. It does not cover that owner's later changes. */
 #define TOMBSTONE_MARK SLICE("X")
@@ -25,7 +33,7 @@ static inline bool is_tombstone(struct slice value)
 
 struct store_id tombstone_id(const struct record *record);
 void tombstone_encode(const struct record *record, struct buffer *out);
-bool tombstone_covers(struct slice value, const struct record *record);
+bool tombstone_covers(struct slice value, int64_t rank);
 
 /* Appends a done record's encoding without its response. False for any other value. */
 bool record_drop_response(const struct store_id *id, struct slice value, struct buffer *out);

@@ -1,6 +1,7 @@
 """A store that comes back without what it acknowledged gets it from the daemons."""
 
 import itertools
+import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
@@ -176,6 +177,26 @@ def test_an_erased_answer_does_not_return(forgetful, start_member, upstream, sto
     lose_writes(forgetful)
     assert writer.post_until_settled("key", path="/erased").verdict == NOT_STORED
     assert upstream.executions("key") == 1
+
+
+@pytest.mark.parametrize("action", [["erase"], ["release", "--force"]], ids=["erase", "release"])
+def test_nor_do_its_pieces(start_daemon, start_redis, upstream, action):
+    redis = start_redis(conf="appendonly no")
+    daemon = start_daemon({"store": {"url": redis.url},
+                           "admin": {"listen": f"127.0.0.1:{free_port()}"}})
+    bodies = {key: os.urandom(300_000) for key in ("gone", "kept")}
+    for key, body in bodies.items():
+        upstream.script(answer(201, body=body))
+        assert daemon.post_until_settled(key, path=f"/{key}").verdict == CREATED
+    wait_until(lambda: not metrics_of(daemon)["idemproxy_pending_writes"], "the answers")
+    redis.call("SAVE")
+    record = daemon.run("keys", "list", "--path", "/gone", "--json").stdout
+    assert daemon.run("keys", *action, "-", input=record).returncode == 0
+    names = set(redis.call("KEYS", "*"))
+    redis.kill()
+    redis.start()
+    assert daemon.post_until_settled("kept", path="/kept").body == bodies["kept"]
+    wait_until(lambda: set(redis.call("KEYS", "*")) == names, "the pieces to go")
 
 
 def test_the_later_attempt_and_the_later_change_win(forgetful, start_member, upstream):

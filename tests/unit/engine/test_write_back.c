@@ -36,10 +36,40 @@ START_TEST(the_later_attempt_wins_and_then_the_later_change)
         struct buffer tombstone = {0};
         tombstone_encode(&cases[i].own, &tombstone);
         struct store_id own = tombstone_id(&cases[i].own), found = tombstone_id(&cases[i].found);
-        ck_assert_int_eq(memcmp(&own, &found, sizeof own) == 0 &&
-                             tombstone_covers(buffer_slice(&tombstone), &cases[i].found),
-                         cases[i].of_release == WRITE_BACK_APPLIES);
+        ck_assert_int_eq(
+            memcmp(&own, &found, sizeof own) == 0 &&
+                tombstone_covers(buffer_slice(&tombstone), record_rank(&cases[i].found)),
+            cases[i].of_release == WRITE_BACK_APPLIES);
         buffer_free(&tombstone);
+    }
+}
+END_TEST
+
+START_TEST(only_pieces_that_cannot_return_are_unused)
+{
+    enum {
+        NEITHER,
+        OWN,
+        FOUND
+    };
+    static const struct {
+        struct record own, found;
+        size_t of_write, of_release;
+    } meetings[] = {
+        {BY_OWNER(1, 2), BY_OWNER(1, 1), NEITHER, FOUND},
+        {BY_OWNER(1, 1), BY_OWNER(1, 2), NEITHER, NEITHER},
+        {BY_OWNER(2, 0), BY_OWNER(1, 5), NEITHER, NEITHER},
+        {BY_OWNER(1, 5), BY_OPERATOR(2, 1), NEITHER, NEITHER},
+        {BY_OPERATOR(1, 1), BY_OWNER(1, 5), FOUND, FOUND},
+        {BY_OWNER(1, 5), BY_OPERATOR(1, 1), OWN, OWN},
+    };
+    for (size_t i = 0; i < COUNT_OF(meetings); i++) {
+        struct record own = meetings[i].own, found = meetings[i].found;
+        own.pieces_size = OWN;
+        found.pieces_size = FOUND;
+        ck_assert_uint_eq(write_back_unused_pieces(&own, false, &found).size, meetings[i].of_write);
+        ck_assert_uint_eq(write_back_unused_pieces(&own, true, &found).size,
+                          meetings[i].of_release);
     }
 }
 END_TEST
@@ -71,5 +101,6 @@ END_TEST
 Suite *unit_suite(void)
 {
     return UNIT_SUITE("write back", the_later_attempt_wins_and_then_the_later_change,
+                      only_pieces_that_cannot_return_are_unused,
                       a_roster_is_bounded_and_reads_as_far_as_it_is_whole);
 }
