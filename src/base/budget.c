@@ -74,6 +74,10 @@ bool budget_request(struct budget_hold *hold, size_t size)
 bool budget_request_or_free(struct budget_hold *hold, size_t size, struct buffer *buffer)
 {
     static pthread_mutex_t one_refusal_at_a_time = PTHREAD_MUTEX_INITIALIZER;
+    if (!hold->size && !buffer->size && used >= limit) {
+        refusals++;
+        return false;
+    }
     if (budget_try(hold, size))
         return true;
 

@@ -37,7 +37,7 @@ bool budget_could_hold(size_t size);
 
 /* budget_request() for a buffer that is useless unless it can grow: a refusal frees it and zeroes
  * the hold. Its rivals get that room before the next is refused, so as many as fit reach their full
- * size. */
+ * size. While the budget is full, none may start, however little it asks for. */
 bool budget_request_or_free(struct budget_hold *hold, size_t size, struct buffer *buffer);
 
 /* Sets the hold whatever the limit, for bytes that cannot be refused. */

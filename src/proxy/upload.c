@@ -18,20 +18,12 @@ static size_t hold_for(const struct exchange *exchange, size_t body_size)
     return size > BUDGET_SMALL_HOLD ? size : 0;
 }
 
-static bool find_room(struct exchange *exchange, size_t room)
-{
-    struct upload *upload = &exchange->upload;
-    if (upload->body.size || budget_used() < budget_limit())
-        return budget_request_or_free(&upload->hold, hold_for(exchange, room), &upload->body);
-    budget_note_refusal();
-    return false;
-}
-
 static bool admit(struct exchange *exchange, int64_t size, size_t room)
 {
+    struct upload *upload = &exchange->upload;
     if (size > exchange->policy->max_request_body)
         refuse(exchange, REFUSAL_TOO_LARGE);
-    else if (!find_room(exchange, room))
+    else if (!budget_request_or_free(&upload->hold, hold_for(exchange, room), &upload->body))
         refuse(exchange, REFUSAL_NO_MEMORY);
     return exchange->step != STEP_DONE;
 }
@@ -45,25 +37,25 @@ static void watch_pace(struct exchange *exchange)
     exchange_set_timer(exchange, PACE_INTERVAL_MS, check_pace);
 }
 
-/* An upload that dawdles gives back the room that it has not filled, and competes for that piece by
+/* A slow upload gives back the room that it has not filled, and competes for that piece by
  * piece. What it has filled, it keeps only while nobody else is turned away. */
 static void check_pace(struct timer *timer)
 {
     struct exchange *exchange = CONTAINER_OF(timer, struct exchange, timer);
-    const struct upload *upload = &exchange->upload;
-    size_t size = exchange->upload.body.size, room = exchange->upload.hold.size;
-    bool dawdles = size - upload->size_at_last_check < room / PACE_INTERVALS;
+    struct upload *upload = &exchange->upload;
+    size_t size = upload->body.size, room = upload->hold.size;
+    bool is_slow = size - upload->size_at_last_check < room / PACE_INTERVALS;
     bool is_in_the_way = size > BUDGET_SMALL_HOLD && size > room / 2 &&
                          budget_refusals() != upload->refusals_at_last_check;
 
-    if (dawdles && is_in_the_way) {
+    if (is_slow && is_in_the_way) {
         report_cause(exchange, "the body came too slowly while others needed its room");
         refuse(exchange, REFUSAL_NO_MEMORY);
         return;
     }
-    if (dawdles) {
-        buffer_shrink(&exchange->upload.body);
-        budget_set(&exchange->upload.hold, hold_for(exchange, size));
+    if (is_slow) {
+        buffer_shrink(&upload->body);
+        budget_set(&upload->hold, hold_for(exchange, size));
     }
     watch_pace(exchange);
 }

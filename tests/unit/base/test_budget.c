@@ -43,8 +43,27 @@ START_TEST(a_refused_buffer_leaves_its_room_to_the_next)
 }
 END_TEST
 
+START_TEST(a_full_budget_refuses_only_buffers_that_have_not_started)
+{
+    struct budget_hold reserved = {0}, rest = {0}, none = {0};
+    struct buffer empty = {0}, started = {0};
+    budget_set_limit(8 * MIB);
+    buffer_add(&started, SLICE("small"));
+    ck_assert(budget_request_or_free(&reserved, 2 * MIB, &empty));
+    budget_set(&rest, 6 * MIB);
+
+    ck_assert(!budget_request_or_free(&none, 0, &empty));
+    ck_assert(budget_request_or_free(&none, 0, &started));
+    ck_assert(budget_request_or_free(&reserved, MIB, &empty));
+    budget_set(&reserved, 0);
+    budget_set(&rest, 0);
+    buffer_free(&started);
+}
+END_TEST
+
 Suite *unit_suite(void)
 {
     return UNIT_SUITE("budget", large_holds_leave_room_for_smaller_ones,
-                      a_refused_buffer_leaves_its_room_to_the_next);
+                      a_refused_buffer_leaves_its_room_to_the_next,
+                      a_full_budget_refuses_only_buffers_that_have_not_started);
 }
