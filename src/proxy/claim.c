@@ -45,7 +45,7 @@ static void answer_retry(struct exchange *exchange, enum verdict verdict,
 static void handle_store_failure(struct exchange *exchange)
 {
     /* Once a record was seen, a failing store is no licence to pass the request on. */
-    if (exchange->policy->pass_on_store_error && !exchange->settle.has_asked) {
+    if (exchange->policy->pass_on_store_error && !exchange->claiming.has_met_record) {
         exchange->mode = MODE_BYPASS;
         pass_begin(exchange);
     } else {
@@ -62,6 +62,7 @@ static bool is_final_response(const struct claim_step *step)
 static void on_claim_event(void *owner, const struct claim_step *step)
 {
     struct exchange *exchange = owner;
+    exchange->claiming.has_met_record |= step->event == CLAIM_LOST;
     if (exchange->identify.identity.is_partial && !is_final_response(step) &&
         step->event != CLAIM_STORE_FAILED)
         identify_begin(exchange);

@@ -5,5 +5,9 @@
 
 struct exchange;
 
+struct claiming {
+    bool has_met_record; /* in any of the exchange's claims */
+};
+
 void claim_begin(struct exchange *exchange);
 void claim_on_client_gone(struct exchange *exchange);

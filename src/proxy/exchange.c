@@ -12,13 +12,14 @@
 
 #define TO(step) (1U << STEP_##step)
 
-/* A request's whole life. Any step may also move to DONE: to refuse, or when the daemon stops.
+/* A request's whole life. Any step may also move to DONE: once it has answered or refused, or when
+ * the daemon stops.
  *
- *                        AUTH     SETTLE                            asking the application
- *                        ^  v      ^  v
- *   START -> UPLOAD -> IDENTIFY -> CLAIM -> RUN -> RECORD -> SEND     a first run
- *     |                   |          |  `-> REPLAY -------> SEND     a retry
- *     `-------------------+----------+----> PASS                      no key, or bypassed
+ *                        AUTH        SETTLE                            asking the application
+ *                        ^  v         ^  v
+ *   START -> UPLOAD -> IDENTIFY <--> CLAIM -> RUN -> RECORD -> SEND    a first run
+ *     |                   |           |  `--> REPLAY --------> SEND    a retry
+ *     `-------------------+-----------+-----> PASS                     unguarded, or bypassed
  *
  * A step ignores what the client does unless it has a handler for it. One that outlasts its
  * client needs `give_up`, unless it only waits for the store, which has a deadline of its own. */

@@ -86,6 +86,7 @@ struct exchange {
     struct upload upload;
     struct identify identify;
     struct auth auth;
+    struct claiming claiming;
     struct twins claims;
     struct settle settle;
     struct question question;

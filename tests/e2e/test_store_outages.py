@@ -48,6 +48,18 @@ def test_on_store_error_pass_runs_the_request_unguarded(start_linked, upstream, 
     assert upstream.executions("key") == 2
 
 
+def test_but_not_a_large_retry_that_has_met_its_record(start_daemon, start_redis, upstream):
+    redis = start_redis()
+    daemon = start_daemon({"store": {"url": redis.url}, "idempotency": {"on_store_error": "pass"}})
+    wait_until(lambda: daemon.post("warm").outcome == "replayed", "the store")
+    body = b'{"text": "%s"}' % (b"x" * 20_000)
+    headers = [("Content-Type", "application/json")]
+    assert daemon.post("key", body=body, headers=headers).verdict == CREATED
+    redis.call("ACL", "SETUSER", "default", "-set")  # it can look, but then not claim
+    assert daemon.post("key", body=body + b" ", headers=headers).verdict == STORE_UNAVAILABLE
+    assert upstream.executions("key") == 1
+
+
 def test_a_store_that_is_still_connecting_is_waited_for(start_daemon, link):
     link.replies.hold()
     daemon = start_daemon({"store": {**link.store, "timeout": "20s"}})
