@@ -46,13 +46,13 @@ static void count(struct abandoned_list *list, int64_t change)
     list->group->slots += change;
 }
 
-void abandoned_add(struct exchange *exchange, int64_t patience_ms)
+void abandoned_add(struct exchange *exchange, int64_t delay_ms)
 {
     struct abandoned_list *list = &exchange->exchanges->abandoned;
     list_append(&list->oldest_first, &exchange->abandoned.link);
     count(list, 1);
     timer_init(&exchange->abandoned.deadline, exchange->exchanges->loop, on_deadline);
-    timer_set(&exchange->abandoned.deadline, patience_ms);
+    timer_set(&exchange->abandoned.deadline, delay_ms);
     keep_to_limit(&list->check);
 }
 

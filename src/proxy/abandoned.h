@@ -23,9 +23,9 @@ struct abandoned {
 
 void abandoned_list_init(struct abandoned_list *list, struct loop *loop, struct front_group *group);
 
-/* The exchange is given up after `patience_ms`, or sooner if there are too many; perhaps before
+/* The exchange is given up after `delay_ms`, or sooner if there are too many; perhaps before
  * this returns. */
-void abandoned_add(struct exchange *exchange, int64_t patience_ms);
+void abandoned_add(struct exchange *exchange, int64_t delay_ms);
 
 /* Does nothing to an exchange that is not in the list. */
 void abandoned_remove(struct exchange *exchange);

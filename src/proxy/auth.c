@@ -30,7 +30,7 @@ void auth_recall(struct exchange *exchange)
     }
 }
 
-static void go_on(struct exchange *exchange, const struct sha256 *user)
+static void accept_user(struct exchange *exchange, const struct sha256 *user)
 {
     metric_add(METRIC_AUTH_ACCEPTED, 1);
     exchange->report.auth = "accepted";
@@ -45,6 +45,15 @@ static void refuse_unanswered(struct exchange *exchange, const char *cause)
     exchange->report.auth = "unavailable";
     report_cause(exchange, cause);
     refuse(exchange, REFUSAL_AUTH_UNAVAILABLE);
+}
+
+static void conclude(struct exchange *exchange, const struct sha256 *user,
+                     const struct error *error)
+{
+    if (user)
+        accept_user(exchange, user);
+    else
+        refuse_unanswered(exchange, error->text);
 }
 
 static void relay_refusal(struct exchange *exchange)
@@ -105,14 +114,9 @@ static void on_answer(struct exchange *exchange, const char *failure)
     if (!found)
         error_set(&error, "auth_url failed: %s", error.text);
 
-    for (struct exchange *each = NULL; each != exchange;) {
-        each = take_follower(exchange);
-        each = each ? each : exchange;
-        if (found)
-            go_on(each, &user);
-        else
-            refuse_unanswered(each, error.text);
-    }
+    for (struct exchange *follower; (follower = take_follower(exchange));)
+        conclude(follower, found ? &user : NULL, &error);
+    conclude(exchange, found ? &user : NULL, &error);
 }
 
 static void ask(struct exchange *exchange)

@@ -1,6 +1,8 @@
 #include "proxy/forward.h"
 #include "proxy/login.h"
 
+static const char no_room[] = "max_buffered has no room for its answer";
+
 /* Lines about the request's body, conditions and ranges; those that the question sets itself; and
  * those by which a client could turn it into another question. */
 static bool is_left_out(const struct header *line)
@@ -47,7 +49,7 @@ static void on_head(void *owner, struct response *response, bool has_body)
     if (exchange_hold_response_head(exchange, response))
         exchange->question.response = response_copy(response, &exchange->arena);
     else
-        finish(exchange, "max_buffered has no room for its answer");
+        finish(exchange, no_room);
 }
 
 static void on_data(void *owner, struct slice piece)
@@ -62,7 +64,7 @@ static void on_data(void *owner, struct slice piece)
     } else if (exchange->observation || budget_request(&question->hold, size)) {
         buffer_add(&question->body, piece);
     } else {
-        finish(exchange, "max_buffered has no room for its answer");
+        finish(exchange, no_room);
     }
 }
 

@@ -13,7 +13,7 @@ enum {
     WORST_CASE_MS = 2000
 };
 
-static _Atomic int64_t last_wait_rewarded_ms;
+static _Atomic int64_t last_wait_succeeded_ms;
 static atomic_size_t all_stepwise;
 
 static void note_size(struct room *room, size_t size, bool is_stepwise)
@@ -76,14 +76,14 @@ static void try_again(struct timer *timer)
     struct room *room = &exchange->run.room;
     int64_t now_ms = clock_ms(), waited_ms = now_ms - room->waiting_since_ms;
     room->has_waited_in_vain = waited_ms >= MIN(LONGEST_WAIT_MS, exchange->route->timeout_ms) ||
-                               MIN(waited_ms, now_ms - last_wait_rewarded_ms) >= STANDSTILL_MS;
+                               MIN(waited_ms, now_ms - last_wait_succeeded_ms) >= STANDSTILL_MS;
     bool has_room = take_enough(exchange);
     if (!has_room && !room->has_waited_in_vain) {
         timer_set(timer, RETRY_MS);
         return;
     }
     if (has_room)
-        last_wait_rewarded_ms = now_ms;
+        last_wait_succeeded_ms = now_ms;
     room->waiting_since_ms = 0;
     room->on_waited(exchange, has_room);
 }

@@ -118,7 +118,8 @@ bool settle_begin(struct exchange *exchange, const struct finding *finding)
     if (exchange->settle.has_asked || !exchange->client || !is_turn_to_ask(&record->id))
         return false;
     exchange_move(exchange, STEP_SETTLE);
-    exchange->settle = (struct settle){true, record->attempt, finding->caller_key, NULL};
+    exchange->settle = (struct settle){
+        .has_asked = true, .attempt = record->attempt, .caller_key = finding->caller_key};
     exchange->report.outcome = OUTCOME_UNKNOWN; /* should its client leave */
 
     char digits[TEXT_NUMBER_SIZE];

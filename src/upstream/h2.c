@@ -210,14 +210,6 @@ static void on_frame_begin(struct h2_session *session, const nghttp2_frame_hd *f
     note_progress(stream);
 }
 
-static bool announces_trailers(const struct headers *headers)
-{
-    for (size_t i = 0; i < headers->count; i++)
-        if (slice_equal(headers->lines[i].name, SLICE("trailer")))
-            return true;
-    return false;
-}
-
 static void on_head(struct h2_session *session, struct h2_stream *stream, struct h2_head *head)
 {
     (void)session;
@@ -239,7 +231,7 @@ static void on_head(struct h2_session *session, struct h2_stream *stream, struct
         .status = (int)status, .headers = head->headers, .length = h2_head_length(head)};
     bool has_body = !head->ends_stream && !h2->is_head && status_allows_body(response.status);
     /* HTTP/1.1 has a place for trailers only after chunks. */
-    if (has_body && announces_trailers(&head->headers))
+    if (has_body && headers_find(&head->headers, HEADER_TRAILER))
         response.length = LENGTH_UNKNOWN;
     has_body &= response.length != 0;
     if (status >= 200) {
