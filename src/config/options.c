@@ -101,7 +101,7 @@ static const struct option_spec store_options[] = {
     {"max_size", &type_size, CONFIG(store.max_size),
      .initial_help = "`256MiB` for `memory:`, else `none`", .min = 64 * KIB, .max = 65536 * GIB,
      .word = "none", .reload = RELOAD_NEEDS_RESTART,
-     .help = "When SQLite or Redis is this full, new keys get 503."},
+     .help = "When SQLite, `memory:` or Redis is this full, new keys get 503."},
     {"replicas", &type_number, CONFIG(store.replicas), .initial = "auto", .max = 100,
      .word = "auto", .word_value = STORE_REPLICAS_AUTO, .reload = RELOAD_NEEDS_RESTART,
      .help = "Redis [replicas](stores.md#replicas) that must acknowledge each write."},
