@@ -58,6 +58,15 @@ void call_clear_reply(struct call *call)
     call->reply = (struct store_reply){.result = STORE_FAILED};
 }
 
+bool call_read_cursor(struct call *call, int64_t *number)
+{
+    struct slice cursor = slice_of(call->op.cursor->text);
+    if (!cursor.size || slice_to_number(cursor, number))
+        return true;
+    call_fail(call, false, "the scan's cursor is not this store's");
+    return false;
+}
+
 void call_set_current(struct call *call, struct slice value, int64_t remaining_ms)
 {
     call->reply.result = STORE_FOUND;

@@ -1,5 +1,5 @@
-/* An operation as a store thread sees it. While it runs it owns copies of everything, so its caller
- * can give up on it at any moment. What it holds counts towards `max_buffered`. */
+/* An operation with room for its reply. On a store thread it owns copies of everything, so its
+ * caller can give up on it at any moment. What it holds counts towards `max_buffered`. */
 #pragma once
 
 #include "base/arena.h"
@@ -35,6 +35,10 @@ void call_free(struct call *call);
 
 /* Before it runs again. */
 void call_clear_reply(struct call *call);
+
+/* For a store whose cursors are numbers. Leaves `number` alone at a scan's start. False if it has
+ * failed the call. */
+bool call_read_cursor(struct call *call, int64_t *number);
 
 /* These fill in the reply, and copy what they are given. */
 void call_set_current(struct call *call, struct slice value, int64_t remaining_ms);

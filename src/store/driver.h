@@ -102,6 +102,15 @@ static inline struct slice store_op_value(const struct store_op *op)
     return op->verb == STORE_SWAP || op->verb == STORE_INSERT ? op->value : (struct slice){0};
 }
 
+/* Whether the operation writes, given its id's live value, or NULL. */
+static inline bool store_op_applies(const struct store_op *op, const struct slice *value)
+{
+    if (!value)
+        return op->verb == STORE_INSERT || (op->verb == STORE_SWAP && op->or_absent);
+    return (op->verb == STORE_SWAP || op->verb == STORE_DELETE) &&
+           slice_starts_with(*value, op->expected);
+}
+
 /* Names the primary that a connection leads to, before any operation takes effect on it. `id` is
  * the same for all daemons, and new whenever the server may have lost writes: after a restart or a
  * promotion. It is cheap to repeat. */

@@ -5,6 +5,7 @@
 
 /* Part of the failure of an INSERT that is refused for want of room. */
 #define STORE_IS_FULL "is full"
+#define STORE_IS_AT_MAX_SIZE "it " STORE_IS_FULL ": raise [store] max_size"
 
 /* From the easiest to the hardest: a read-only store still reads, a full one still updates. */
 enum store_access {

@@ -20,6 +20,14 @@ static inline bool store_id_equal(const struct store_id *a, const struct store_i
     return memcmp(a, b, sizeof *a) == 0;
 }
 
+/* For a table of up to 2^32 buckets. A random seed keeps clients from choosing one. */
+static inline size_t store_id_bucket(const struct store_id *id, uint64_t seed, size_t count)
+{
+    uint64_t word;
+    memcpy(&word, id, sizeof word);
+    return (word * (seed | 1) >> 32) * count >> 32;
+}
+
 enum {
     STORE_REPLICAS_AUTO = -1
 };

@@ -138,7 +138,7 @@ static int on_commit(void *argument, sqlite3 *connection, const char *name, int 
 static int64_t reserve_for(const char *path)
 {
     struct statvfs disk;
-    if (!path || statvfs(path, &disk) != 0)
+    if (statvfs(path, &disk) != 0)
         return 0;
     int64_t quarter = (int64_t)(disk.f_blocks * disk.f_frsize / 4);
     return quarter < DISK_RESERVE ? quarter : DISK_RESERVE;
@@ -183,9 +183,9 @@ static bool watch_files(struct database *database, struct error *error)
 
 static bool set_up(struct database *database, struct error *error)
 {
-    if (database->path && !create_privately(database->path, error))
+    if (!create_privately(database->path, error))
         return false;
-    if (sqlite3_open_v2(database->path ? database->path : ":memory:", &database->connection,
+    if (sqlite3_open_v2(database->path, &database->connection,
                         SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL) != SQLITE_OK)
         return explain(database, error);
     if (sqlite3_db_readonly(database->connection, "main"))
@@ -212,17 +212,17 @@ static bool set_up(struct database *database, struct error *error)
     sqlite3_file_control(database->connection, "main", SQLITE_FCNTL_CHUNK_SIZE,
                          &(int){FILE_GROWTH});
     resume_timeline(database);
-    return !database->path || watch_files(database, error);
+    return watch_files(database, error);
 }
 
 struct database *database_open(const char *path, int64_t max_size, struct error *error)
 {
     struct database *database = memory_zeroed(sizeof *database);
-    database->path = path ? memory_check(strdup(path)) : NULL;
+    database->path = memory_check(strdup(path));
     database->max_size = max_size;
     if (set_up(database, error))
         return database;
-    error_set(error, "cannot open the store %s: %s", path ? path : "in memory", error->text);
+    error_set(error, "cannot open the store %s: %s", path, error->text);
     database_close(database);
     return NULL;
 }
@@ -277,8 +277,6 @@ static bool allocate_file(struct database *database)
 
 int database_commit(struct database *database, bool with_mark)
 {
-    if (!database->path)
-        return database_execute(database, SQL_COMMIT);
     int code = with_mark ? write_mark(database) : SQLITE_OK;
     if (code == SQLITE_OK)
         code = allocate_file(database) ? database_execute(database, SQL_COMMIT) : SQLITE_FULL;
@@ -314,14 +312,13 @@ struct space database_space(struct database *database)
         return space;
     int64_t left = database->max_size - bytes_in(database, SQL_PAGES) + reusable;
     if (left < space.for_new)
-        return (struct space){left, space.for_growth,
-                              "it " STORE_IS_FULL ": raise [store] max_size"};
+        return (struct space){left, space.for_growth, STORE_IS_AT_MAX_SIZE};
     return space;
 }
 
 void database_checkpoint(struct database *database)
 {
-    if (!database->wants_checkpoint || !database->path)
+    if (!database->wants_checkpoint)
         return;
     /* One that fails loses nothing, and the next commit asks for another. */
     database->wants_checkpoint = false;

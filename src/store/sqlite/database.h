@@ -1,4 +1,4 @@
-/* The one connection behind `sqlite:` and `memory:`. After opening, only its thread uses it. */
+/* The one connection behind `sqlite:`. After opening, only its thread uses it. */
 #pragma once
 
 #include "base/error.h"
@@ -35,7 +35,7 @@ enum statement {
 struct database {
     sqlite3 *connection;
     sqlite3_stmt *statements[SQL_COUNT];
-    char *path; /* NULL in memory */
+    char *path;
     struct watched_file file, log;
     struct timeline timeline;
     int64_t max_size;

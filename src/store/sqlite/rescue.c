@@ -85,8 +85,6 @@ static void attempt(struct rescue *rescue, struct database **database, bool is_o
 
 const char *rescue_if_needed(struct rescue *rescue, struct database **database)
 {
-    if (!(*database)->path)
-        return NULL;
     if (rescue->is_hopeless)
         return rescue->failure.text;
 

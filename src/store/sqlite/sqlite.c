@@ -1,4 +1,4 @@
-/* The `sqlite:` and `memory:` stores. */
+/* The `sqlite:` store. */
 #include "base/clock.h"
 #include "base/log.h"
 #include "store/sqlite/rescue.h"
@@ -8,8 +8,7 @@
 enum {
     MAX_BATCH = 256,
     SWEEP_INTERVAL_MS = 1000,
-    BACKLOG_INTERVAL_MS = 10,
-    DEFAULT_MEMORY_SIZE = 256 << 20
+    BACKLOG_INTERVAL_MS = 10
 };
 
 /* The store's thread. */
@@ -106,16 +105,6 @@ static const struct threaded_backend backend = {.thread_name = "sqlite",
                                                 .maintain = maintain,
                                                 .close = close_database};
 
-static struct store *open_database(const char *path, int64_t max_size, struct error *error)
-{
-    struct database *database = database_open(path, max_size, error);
-    if (!database)
-        return NULL;
-    struct keeper *keeper = memory_zeroed(sizeof *keeper);
-    keeper->database = database;
-    return threaded_open(&backend, &(void *){keeper}, 1);
-}
-
 static const char *path_of(const struct store_settings *settings)
 {
     return settings->url + strlen("sqlite:");
@@ -137,24 +126,13 @@ static bool check_file(const struct store_settings *settings, struct error *erro
 static struct store *open_file(const struct store_settings *settings, struct error *error)
 {
     const char *path = path_of(settings);
-    struct store *store = open_database(path, settings->max_size, error);
-    if (store)
-        log_info("records are kept in %s, which guards this instance only", path);
-    return store;
-}
-
-static bool check_memory(const struct store_settings *settings, struct error *error)
-{
-    return strcmp(settings->url, "memory:") == 0 ||
-           error_set(error, "nothing may follow memory: in a store URL");
-}
-
-static struct store *open_memory(const struct store_settings *settings, struct error *error)
-{
-    int64_t max_size = settings->max_size ? settings->max_size : DEFAULT_MEMORY_SIZE;
-    log_info("records are kept in memory, which guards this instance only and is lost on exit");
-    return open_database(NULL, max_size, error);
+    struct database *database = database_open(path, settings->max_size, error);
+    if (!database)
+        return NULL;
+    log_info("records are kept in %s, which guards this instance only", path);
+    struct keeper *keeper = memory_zeroed(sizeof *keeper);
+    keeper->database = database;
+    return threaded_open(&backend, &(void *){keeper}, 1);
 }
 
 const struct store_driver sqlite_driver = THREADED_DRIVER(check_file, open_file);
-const struct store_driver memory_driver = THREADED_DRIVER(check_memory, open_memory);

@@ -98,20 +98,14 @@ static int run_on_id(struct transaction *transaction, struct call *call)
         remaining_ms = sqlite3_column_int64(find, COLUMN_EXPIRES) - transaction->now_ms;
     }
 
-    bool applies;
-    size_t old_size = 0;
-    if (remaining_ms > 0) {
-        struct slice value = database_column(find, COLUMN_VALUE);
-        old_size = value.size + ROW_OVERHEAD;
-        applies = (op->verb == STORE_SWAP || op->verb == STORE_DELETE) &&
-                  slice_starts_with(value, op->expected);
-        if (!applies) {
-            call_set_current(call, value, remaining_ms);
-            transaction->found_bytes += value.size;
-        }
-    } else {
-        applies = op->verb == STORE_INSERT || (op->verb == STORE_SWAP && op->or_absent);
-        call->reply.result = STORE_ABSENT;
+    bool is_live = remaining_ms > 0;
+    struct slice value = is_live ? database_column(find, COLUMN_VALUE) : (struct slice){0};
+    size_t old_size = is_live ? value.size + ROW_OVERHEAD : 0;
+    bool applies = store_op_applies(op, is_live ? &value : NULL);
+    call->reply.result = STORE_ABSENT;
+    if (is_live && !applies) {
+        call_set_current(call, value, remaining_ms);
+        transaction->found_bytes += value.size;
     }
     int code = sqlite3_reset(find);
     return code == SQLITE_OK && applies ? apply(transaction, call, position, old_size) : code;
@@ -155,12 +149,9 @@ static int add_scanned_row(struct transaction *transaction, struct call *call, s
 
 static int run_scan(struct transaction *transaction, struct call *call)
 {
-    struct slice cursor = slice_of(call->op.cursor->text);
     int64_t position = INT64_MAX;
-    if (cursor.size && !slice_to_number(cursor, &position)) {
-        call_fail(call, false, "the scan's cursor is not this store's");
+    if (!call_read_cursor(call, &position))
         return SQLITE_OK;
-    }
 
     sqlite3_stmt *scan = transaction->database->statements[SQL_SCAN];
     sqlite3_bind_int(scan, 1, STORE_SCAN_VALUE_SIZE);
