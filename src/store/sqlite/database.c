@@ -41,7 +41,7 @@ static const char *const statement_texts[SQL_COUNT] = {
     /* Newest first, so that new records cannot keep a scan from ending. */
     [SQL_SCAN] = ("SELECT position, expires_ms, iif(length(value) <= ?1, value, NULL), id"
                   " FROM records WHERE position < ?2 ORDER BY position DESC"),
-    [SQL_EXPIRED] = ("SELECT position, length(value) FROM records WHERE expires_ms <= ?"
+    [SQL_EXPIRED] = ("SELECT position, length(value), id FROM records WHERE expires_ms <= ?"
                      " ORDER BY expires_ms"),
     [SQL_LIVE] = ("SELECT expires_ms, value, id FROM records WHERE position > 0 AND +expires_ms > ?"
                   " ORDER BY position"),
@@ -212,6 +212,9 @@ static bool set_up(struct database *database, struct error *error)
     sqlite3_file_control(database->connection, "main", SQLITE_FCNTL_CHUNK_SIZE,
                          &(int){FILE_GROWTH});
     resume_timeline(database);
+    int64_t root = query_number(database, "SELECT rootpage FROM sqlite_schema"
+                                          " WHERE name = 'sqlite_autoindex_records_1'");
+    prefetch_open(&database->prefetch, database->path, (uint32_t)root, (size_t)database->page_size);
     return watch_files(database, error);
 }
 
@@ -232,6 +235,7 @@ void database_close(struct database *database)
     for (int i = 0; i < SQL_COUNT; i++)
         sqlite3_finalize(database->statements[i]);
     sqlite3_close(database->connection);
+    prefetch_close(&database->prefetch);
     free(database->path);
     free(database);
 }

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "store/health.h"
 #include "store/sqlite/files.h"
+#include "store/sqlite/prefetch.h"
 #include "store/sqlite/timeline.h"
 
 #include <sqlite3.h>
@@ -38,6 +39,7 @@ struct database {
     char *path;
     struct watched_file file, log;
     struct timeline timeline;
+    struct prefetch prefetch;
     int64_t max_size;
     int64_t page_size;
     int64_t disk_reserve; /* that new records leave free; 0 if there is no disk to measure */

@@ -189,6 +189,9 @@ static int sweep(struct transaction *transaction, size_t max_rows, bool *more)
            count < SWEEP_ROWS && bytes < SWEEP_BYTES) {
         positions[count++] = sqlite3_column_int64(expired, 0);
         bytes += sqlite3_column_int64(expired, 1);
+        struct slice id = database_column(expired, 2);
+        if (id.size == STORE_ID_SIZE)
+            prefetch_id(&transaction->database->prefetch, (const struct store_id *)id.data);
     }
     int code = sqlite3_reset(expired);
     transaction->writes += count;
@@ -199,6 +202,7 @@ static int sweep(struct transaction *transaction, size_t max_rows, bool *more)
 
 static struct transaction transaction_for(struct database *database)
 {
+    prefetch_decide(&database->prefetch);
     return (struct transaction){.database = database,
                                 .now_ms = timeline_now_ms(&database->timeline)};
 }
@@ -237,8 +241,19 @@ static void retry_reads(struct transaction *transaction, struct list *calls, boo
     }
 }
 
+/* A swap or a removal follows a claim, which has read the same pages. */
+static void prefetch_calls(struct database *database, struct list *calls)
+{
+    LIST_EACH(link, calls) {
+        const struct store_op *op = &CONTAINER_OF(link, struct call, link)->op;
+        if (op->verb == STORE_INSERT || op->verb == STORE_GET)
+            prefetch_id(&database->prefetch, &op->id);
+    }
+}
+
 static int run_calls(struct transaction *transaction, struct list *calls)
 {
+    prefetch_calls(transaction->database, calls);
     int code = database_execute(transaction->database, SQL_BEGIN);
     LIST_EACH(link, calls)
         if (code == SQLITE_OK)

@@ -1,3 +1,4 @@
+#include "store/sqlite/database.h"
 #include "store_client.h"
 
 #include <signal.h>
@@ -5,6 +6,7 @@
 #include <stdio.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 static struct store_settings settings;
 static struct store *store;
@@ -127,6 +129,30 @@ START_TEST(sweeping_keeps_up_with_writing)
     ck_assert(stat(path, &file) == 0 && file.st_size < 1 << 20);
 }
 
+START_TEST(prefetching_finds_the_page_that_has_an_id)
+{
+    start();
+    stop();
+    run_sql("WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 40000)"
+            " INSERT INTO records SELECT i, randomblob(16), 1, x'' FROM n");
+    struct database *database = memory_check(database_open(path, 0, &(struct error){0}));
+    database->prefetch.is_wanted = true;
+
+    sqlite3_stmt *rows = database->statements[SQL_EXPIRED];
+    sqlite3_bind_int64(rows, 1, 1);
+    size_t found = 0;
+    for (int i = 0; i < 1000 && sqlite3_step(rows) == SQLITE_ROW; i++) {
+        const struct store_id *id = sqlite3_column_blob(rows, 2);
+        char page[4096];
+        off_t start = (prefetch_id(&database->prefetch, id) - 1) * (off_t)sizeof page;
+        ck_assert_int_eq(pread(database->prefetch.fd, page, sizeof page, start), sizeof page);
+        found += memmem(page, sizeof page, id, sizeof *id) != NULL;
+    }
+    ck_assert_int_eq(database->prefetch.depth, 3);
+    ck_assert_uint_gt(found, 950); /* one id for each leaf is in a page above */
+    database_close(database);
+}
+
 /* Makes SQLite's writes fail from `size` bytes into a file on. */
 static void limit_files_to(rlim_t size)
 {
@@ -174,6 +200,7 @@ Suite *unit_suite(void)
     tcase_add_test(tests, a_file_that_is_no_database_is_refused);
     tcase_add_loop_test(tests, a_full_store_refuses_only_new_ids, 0, 2);
     tcase_add_test(tests, sweeping_keeps_up_with_writing);
+    tcase_add_test(tests, prefetching_finds_the_page_that_has_an_id);
     tcase_add_test(tests, a_failed_commit_shows_nothing_of_itself_and_spares_reads);
     return suite;
 }
