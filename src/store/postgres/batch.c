@@ -5,9 +5,10 @@
 #include "base/text.h"
 
 #include <endian.h>
+#include <sys/param.h>
 
 enum {
-    LARGE_VALUE = 4096,
+    WARY_BATCHES = 256,       /* after a large value was found */
     FEW_OPS = 16,             /* they find 1 MiB of pieces at most */
     MAX_BATCH_BYTES = 1 << 20 /* libpq copies a batch, and never shrinks its buffer */
 };
@@ -65,7 +66,7 @@ bool batch_fail_large(struct batch *batch, const char *failure)
 {
     bool any = false;
     for (size_t i = 0; i < batch->count; i++)
-        if (batch->ops[i] && store_op_value(batch->ops[i]).size > LARGE_VALUE) {
+        if (batch->ops[i] && store_op_value(batch->ops[i]).size > POSTGRES_LARGE_VALUE) {
             store_fail(take_op(batch, i), false, failure);
             any = true;
         }
@@ -176,6 +177,15 @@ static struct slice boolean(bool value)
     return value ? SLICE("\1") : SLICE("\0");
 }
 
+/* The server plans each statement anew, and `apply_many` takes it 40% longer. */
+static const char *statement_for(const struct batch *batch,
+                                 const struct postgres_statements *statements)
+{
+    if (batch->count <= FEW_OPS)
+        return statements->apply;
+    return batch->wary_batches ? statements->apply_many : statements->apply_small;
+}
+
 void batch_add_statements(struct batch *batch, struct pipeline *pipeline,
                           const struct postgres_statements *statements, struct batch_rules rules)
 {
@@ -199,7 +209,7 @@ void batch_add_statements(struct batch *batch, struct pipeline *pipeline,
     };
     for (int i = 0; i < ARRAY_COUNT; i++)
         parameters[i] = buffer_slice(&arrays[i]);
-    const char *apply = batch->count > FEW_OPS ? statements->apply_many : statements->apply;
+    const char *apply = statement_for(batch, statements);
     batch->apply_result = pipeline_add(pipeline, apply, parameters, PARAMETER_COUNT);
     for (int i = 0; i < ARRAY_COUNT; i++)
         buffer_free(&arrays[i]);
@@ -278,7 +288,7 @@ void batch_complete(struct batch *batch, const struct pipeline *pipeline, const 
     if (scan_in(batch))
         complete_scan(take_op(batch, batch->count - 1), pipeline->results[batch->scan_result]);
 
-    struct batch left = {.count = batch->count};
+    struct batch left = {.count = batch->count, .wary_batches = MAX(batch->wary_batches - 1, 0)};
     const PGresult *rows = pipeline->results[batch->apply_result];
     for (int row = 0; row < libpq.PQntuples(rows); row++) {
         size_t index = (size_t)number_field(rows, row, POSTGRES_ID) - 1;
@@ -287,8 +297,10 @@ void batch_complete(struct batch *batch, const struct pipeline *pipeline, const 
             continue;
         struct slice result = field(rows, row, POSTGRES_RESULT);
         bool may_wait = clock_us() - op->started_us < max_wait_ms * 1000;
-        if (slice_equal(result, SLICE("later")) ||
-            (may_wait && slice_equal(result, SLICE("locked"))))
+        bool is_later = slice_equal(result, SLICE("later"));
+        if (is_later || field(rows, row, POSTGRES_VALUE).size > POSTGRES_LARGE_VALUE)
+            left.wary_batches = WARY_BATCHES;
+        if (is_later || (may_wait && slice_equal(result, SLICE("locked"))))
             left.ops[index] = op;
         else
             complete_op(op, rows, row, refusal);

@@ -16,6 +16,7 @@ struct batch {
     struct store_op *ops[BATCH_MAX_OPS];
     size_t count;
     size_t apply_result, scan_result;
+    int wary_batches; /* how many more are expected to find large values */
 };
 
 /* How a transaction runs its operations. */

@@ -117,25 +117,32 @@ static const char create_function[] =
  * first seen once it is promoted. Crash recovery under the same postmaster resets the statistics,
  * which were too slow to read before version 15. A pooler may change servers at any time, so each
  * batch looks again, in the statement that writes. */
-static const char apply[] =
-    "WITH server AS MATERIALIZED (SELECT"
-    "   (date_part('epoch', pg_postmaster_start_time()) * 1e6)::bigint +"
-    "   CASE WHEN current_setting('server_version_num')::int < 150000 THEN 0"
-    "   ELSE (date_part('epoch', pg_stat_get_bgwriter_stat_reset_time()) * 1e6)::bigint END AS id,"
-    "   concat_ws(', ',"
-    "     CASE WHEN NOT has_any_column_privilege($10::text, 'INSERT') THEN 'INSERT' END,"
-    "     CASE WHEN NOT (has_column_privilege($10, 'value', 'UPDATE') AND"
-    "                    has_column_privilege($10, 'expires_at', 'UPDATE')) THEN 'UPDATE' END,"
+#define CHECK_SERVER                                                                            \
+    "WITH server AS MATERIALIZED (SELECT"                                                       \
+    "   (date_part('epoch', pg_postmaster_start_time()) * 1e6)::bigint +"                       \
+    "   CASE WHEN current_setting('server_version_num')::int < 150000 THEN 0"                   \
+    "   ELSE (date_part('epoch', pg_stat_get_bgwriter_stat_reset_time()) * 1e6)::bigint END"    \
+    "   AS id, concat_ws(', ',"                                                                 \
+    "     CASE WHEN NOT has_any_column_privilege($10::text, 'INSERT') THEN 'INSERT' END,"       \
+    "     CASE WHEN NOT (has_column_privilege($10, 'value', 'UPDATE') AND"                      \
+    "                    has_column_privilege($10, 'expires_at', 'UPDATE')) THEN 'UPDATE' END," \
     "     CASE WHEN NOT has_table_privilege($10, 'DELETE') THEN 'DELETE' END) AS lacks)"
-    " SELECT batch.*, server.* FROM server LEFT JOIN"
-    " @apply_v1($1, $2, $3, $4, $5, $6 AND server.id = $9 AND lacks = '', $7, $8) batch ON true";
+#define FROM_BATCH           \
+    " FROM server LEFT JOIN" \
+    " @apply_v1($1, $2, $3, $4, $5, $6 AND server.id = $9 AND lacks = '', $7, $8) batch ON true"
 
-/* Goes around `apply`. Past 1 MiB of found values, large ones wait for the next batch. */
-#define LIMIT_FOUND_BYTES                                                    \
-    "SELECT number, CASE WHEN waits THEN NULL ELSE kept END, remaining_ms,"  \
-    "   CASE WHEN waits THEN 'later' ELSE result END, id, lacks"             \
-    " FROM (SELECT *, octet_length(kept) > 4096 AND sum(octet_length(kept))" \
-    "   OVER (ORDER BY number) - octet_length(kept) > 1048576 AS waits FROM (%s) whole) sized"
+static const char apply[] = CHECK_SERVER " SELECT batch.*, server.*" FROM_BATCH;
+
+_Static_assert(POSTGRES_LARGE_VALUE == 4096, "as in `apply_small` and `apply_many`");
+static const char apply_small[] = CHECK_SERVER
+    " SELECT number, CASE WHEN octet_length(kept) <= 4096 THEN kept END, remaining_ms,"
+    "   CASE WHEN octet_length(kept) > 4096 THEN 'later' ELSE result END, server.*" FROM_BATCH;
+
+static const char apply_many[] = CHECK_SERVER
+    " SELECT number, CASE WHEN waits THEN NULL ELSE kept END, remaining_ms,"
+    "   CASE WHEN waits THEN 'later' ELSE result END, id, lacks"
+    " FROM (SELECT batch.*, server.*, octet_length(kept) > 4096 AND sum(octet_length(kept))"
+    "   OVER (ORDER BY number) - octet_length(kept) > 1048576 AS waits" FROM_BATCH ") sized";
 
 _Static_assert(STORE_SCAN_VALUE_SIZE == 2048 && POSTGRES_SCAN_ROWS == 256, "as in `scan`");
 static const char scan[] =
@@ -189,15 +196,6 @@ static const char *expand(const char *template, const char *prefix, struct arena
     return text;
 }
 
-static const char *expand_apply_many(const char *prefix, struct arena *arena)
-{
-    struct buffer sql = {0};
-    buffer_printf(&sql, LIMIT_FOUND_BYTES, expand(apply, prefix, arena));
-    const char *text = arena_copy(arena, buffer_slice(&sql)).data;
-    buffer_free(&sql);
-    return text;
-}
-
 struct postgres_statements postgres_statements_for(const char *prefix, struct arena *arena)
 {
     return (struct postgres_statements){
@@ -205,7 +203,8 @@ struct postgres_statements postgres_statements_for(const char *prefix, struct ar
                    expand(create_function, prefix, arena)},
         .table = expand("@records", prefix, arena),
         .apply = expand(apply, prefix, arena),
-        .apply_many = expand_apply_many(prefix, arena),
+        .apply_small = expand(apply_small, prefix, arena),
+        .apply_many = expand(apply_many, prefix, arena),
         .scan = expand(scan, prefix, arena),
         .sweep = expand(sweep, prefix, arena),
     };

@@ -8,7 +8,8 @@ enum {
     /* PostgreSQL would cut a longer name, and two prefixes could share a table. */
     POSTGRES_MAX_PREFIX = 63 - (sizeof "_records_expiry" - 1),
     POSTGRES_SCHEMA_STATEMENTS = 3,
-    POSTGRES_SCAN_ROWS = 256
+    POSTGRES_SCAN_ROWS = 256,
+    POSTGRES_LARGE_VALUE = 4096
 };
 
 /* The columns that `apply` and `scan` return. */
@@ -30,8 +31,8 @@ struct postgres_statements {
      * the server that it is meant for; and `table`. It writes nothing on another server, or while a
      * privilege is lacking. */
     const char *apply;
-    /* The same with a limit on the bytes returned, which takes longer to plan. */
-    const char *apply_many;
+    /* The same, but large values that are found are left for "later": all, or those past 1 MiB. */
+    const char *apply_small, *apply_many;
     /* Takes the id to start after. Returns expired rows too, so that its work is bounded. */
     const char *scan;
     /* Returns whether there may be more to remove. */
