@@ -262,6 +262,7 @@ class Clock:
         sanitizer = os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"
         self.env = {"LD_PRELOAD": str(library), "FAKETIME_TIMESTAMP_FILE": str(self.file),
                     "FAKETIME_NO_CACHE": "1", "FAKETIME_DONT_FAKE_MONOTONIC": "1",
+                    "FAKETIME_FORCE_MONOTONIC_FIX": "0",  # or it shifts monotonic deadlines too
                     "NO_FAKE_STAT": "1", "ASAN_OPTIONS": sanitizer}
 
     def step(self, offset):

@@ -159,6 +159,21 @@ START_TEST(values_come_back_byte_for_byte)
     free(bytes);
 }
 
+START_TEST(large_values_come_back_in_a_burst_of_small_ones)
+{
+    static const char large[100000] = "large";
+    const struct slice values[] = {SLICE("small"), {large, sizeof large}};
+    struct store_id ids[] = {stored(values[0], HOUR_MS), stored(values[1], HOUR_MS)};
+    static struct trial trials[48];
+    for (size_t i = 0; i < COUNT_OF(trials); i++) {
+        trials[i].op = get_op(ids[i % 2]);
+        trial_submit(&tested_client, &trials[i]);
+    }
+    store_client_wait(&tested_client);
+    for (size_t i = 0; i < COUNT_OF(trials); i++)
+        assert_found(&trials[i], values[i % 2]);
+}
+
 void conformance_add_operations(TCase *tests)
 {
     tcase_add_test(tests, first_insert_wins_and_later_ones_read_it);
@@ -170,4 +185,5 @@ void conformance_add_operations(TCase *tests)
     tcase_add_test(tests, only_an_applied_write_sets_the_lifetime);
     tcase_add_test(tests, the_remaining_lifetime_runs_down);
     tcase_add_loop_test(tests, values_come_back_byte_for_byte, 0, COUNT_OF(value_sizes));
+    tcase_add_test(tests, large_values_come_back_in_a_burst_of_small_ones);
 }
