@@ -37,6 +37,8 @@ enum verdict decide_retry(const struct identity *identity, const struct store_en
     if (decide_lacks_secret(&identity->rules->secrets, record))
         return VERDICT_SECRET_MISSING;
     enum identity_match match = identity_compare(identity, &record->digests, &finding->caller_key);
+    if (match == IDENTITY_UNDECIDED)
+        return VERDICT_UNDECIDED;
     if (match != IDENTITY_SAME)
         return match == IDENTITY_OTHER_CALLER ? VERDICT_CALLER_MISMATCH : VERDICT_REQUEST_MISMATCH;
     if (record->state == RECORD_RUNNING && found->remaining_ms == STORE_LIFETIME_UNTOLD)

@@ -13,6 +13,7 @@ enum verdict {
     VERDICT_REQUEST_MISMATCH,
     VERDICT_UNREADABLE,
     VERDICT_SECRET_MISSING,
+    VERDICT_UNDECIDED,     /* see IDENTITY_UNDECIDED */
     VERDICT_UNCONFIRMED,   /* a record was seen, but the store failed before its state was known */
     VERDICT_NEEDS_LIFETIME /* running or unknown: read it again, with its remaining lifetime */
 };

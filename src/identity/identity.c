@@ -98,7 +98,7 @@ static void set_fingerprint(struct identity *identity, struct sha256 request_dig
     identity->is_partial = false;
 }
 
-void identity_complete(struct identity *identity)
+static void compute_keyed_fingerprint(struct identity *identity)
 {
     set_fingerprint(identity, digest_request(identity, READ_KEYED, &identity->caller_key));
 }
@@ -121,7 +121,7 @@ static void compute_fingerprint(struct identity *identity, struct request_view *
     }
     identity->is_partial = digests->has_bytes && identity->input.may_stay_partial;
     if (!identity->is_partial)
-        identity_complete(identity);
+        compute_keyed_fingerprint(identity);
 }
 
 static void compute_digests(struct identity *identity, struct request_view *view)
@@ -166,7 +166,8 @@ void identity_free(struct identity *identity)
 }
 
 /* Format 1 lists the headers that count, and takes a coded body by its bytes. */
-static void compute_format_1_digests(const struct identity *identity, struct digests *digests)
+static void compute_format_1_digests(const struct identity *identity,
+                                     const struct sha256 *plain_request, struct digests *digests)
 {
     const struct identity_rules *rules = identity->rules;
     struct identity_rules old_rules = *rules;
@@ -181,9 +182,8 @@ static void compute_format_1_digests(const struct identity *identity, struct dig
     }
     struct sha256 caller = digest_list(view, TAG_CALLER, &old_rules.caller, &identity->id);
     struct sha256 request =
-        view->opaque || identity->digests.is_keyed
-            ? digest_list(view, TAG_FINGERPRINT, &rules->fingerprint, &identity->id)
-            : identity->request_digest;
+        view->opaque ? digest_list(view, TAG_FINGERPRINT, &rules->fingerprint, &identity->id)
+                     : *plain_request;
     memcpy(&digests->caller, &caller, sizeof digests->caller);
     memcpy(&digests->fingerprint, &request, sizeof digests->fingerprint);
     workspace_close(&workspace);
@@ -194,28 +194,64 @@ static bool digest_equal(const struct digest *a, const struct digest *b)
     return CRYPTO_memcmp(a, b, sizeof *a) == 0;
 }
 
+static bool reads_alike(bool is_keyed, const struct sha256 *key, const struct digests *stored,
+                        const struct sha256 *stored_key)
+{
+    return is_keyed == stored->is_keyed &&
+           (!is_keyed || !CRYPTO_memcmp(key, stored_key, sizeof *key));
+}
+
+/* The request's digest as that record would have it: under its caller's key, or plain if its body
+ * was small. False if that is work for identity_complete(), which does so for one record only. */
+static bool digest_as_stored(const struct identity *identity, const struct digests *stored,
+                             const struct sha256 *caller_key, struct sha256 *request)
+{
+    const struct other_reading *other = &identity->other;
+    if (identity->is_partial)
+        return false;
+    if (reads_alike(identity->digests.is_keyed, &identity->caller_key, stored, caller_key))
+        *request = identity->request_digest;
+    else if (other->state != READING_DONE)
+        return false;
+    else if (reads_alike(other->is_keyed, &other->caller_key, stored, caller_key))
+        *request = other->request_digest;
+    else
+        *request = digest_request(identity, stored->is_keyed ? READ_KEYED : READ_PLAIN, caller_key);
+    return true;
+}
+
+void identity_expect(struct identity *identity, const struct digests *stored,
+                     const struct sha256 *caller_key)
+{
+    if (!reads_alike(identity->digests.is_keyed, &identity->caller_key, stored, caller_key))
+        identity->other = (struct other_reading){
+            .state = READING_WANTED, .is_keyed = stored->is_keyed, .caller_key = *caller_key};
+}
+
+void identity_complete(struct identity *identity)
+{
+    struct other_reading *other = &identity->other;
+    if (identity->is_partial)
+        compute_keyed_fingerprint(identity);
+    if (other->state != READING_WANTED)
+        return;
+    other->request_digest =
+        digest_request(identity, other->is_keyed ? READ_KEYED : READ_PLAIN, &other->caller_key);
+    other->state = READING_DONE;
+}
+
 static enum identity_match compare_format_1(const struct identity *identity,
                                             const struct digests *stored)
 {
     struct digests own;
-    if (identity->is_partial)
-        return IDENTITY_OTHER_REQUEST;
-    compute_format_1_digests(identity, &own);
+    struct sha256 request;
+    if (!digest_as_stored(identity, stored, &identity->caller_key, &request))
+        return IDENTITY_UNDECIDED;
+    compute_format_1_digests(identity, &request, &own);
     if (!digest_equal(&own.caller, &stored->caller))
         return IDENTITY_OTHER_CALLER;
     return digest_equal(&own.fingerprint, &stored->fingerprint) ? IDENTITY_SAME
                                                                 : IDENTITY_OTHER_REQUEST;
-}
-
-/* For a record under another caller's key, or whose body was of another size. */
-static struct digest fingerprint_as_stored(const struct identity *identity,
-                                           const struct digests *stored,
-                                           const struct sha256 *caller_key)
-{
-    struct sha256 request = identity->request_digest;
-    if (stored->is_keyed || identity->digests.is_keyed)
-        request = digest_request(identity, stored->is_keyed ? READ_KEYED : READ_PLAIN, caller_key);
-    return conceal(TAG_STORED_FINGERPRINT, caller_key, &request);
 }
 
 enum identity_match identity_compare(const struct identity *identity, const struct digests *stored,
@@ -238,13 +274,14 @@ enum identity_match identity_compare(const struct identity *identity, const stru
         if (!digest_equal(&caller, &stored->caller))
             return IDENTITY_OTHER_CALLER;
     }
-    if (identity->is_partial)
-        return stored->has_bytes && digest_equal(&own->bytes, &stored->bytes)
-                   ? IDENTITY_SAME
-                   : IDENTITY_OTHER_REQUEST;
+    if (own->has_bytes && stored->has_bytes && digest_equal(&own->bytes, &stored->bytes))
+        return IDENTITY_SAME;
+    struct sha256 request;
+    if (!digest_as_stored(identity, stored, caller_key, &request))
+        return IDENTITY_UNDECIDED;
     struct digest fingerprint = has_own_key && own->is_keyed == stored->is_keyed
                                     ? own->fingerprint
-                                    : fingerprint_as_stored(identity, stored, caller_key);
+                                    : conceal(TAG_STORED_FINGERPRINT, caller_key, &request);
     return digest_equal(&fingerprint, &stored->fingerprint) ? IDENTITY_SAME
                                                             : IDENTITY_OTHER_REQUEST;
 }

@@ -86,6 +86,15 @@ struct identity {
     /* The rest is identity/'s own. */
     struct identity_input input;
     struct sha256 key_digest, request_digest;
+    struct other_reading { /* of the body, as some record took it */
+        enum {
+            READING_UNWANTED,
+            READING_WANTED,
+            READING_DONE
+        } state;
+        bool is_keyed;
+        struct sha256 caller_key, request_digest;
+    } other;
     struct caller_part *selected;
     size_t selected_count;
     bool has_distinguishing_part; /* by one of those */
@@ -109,7 +118,11 @@ enum key_status identity_compute(const struct identity_rules *rules,
                                  const struct identity_input *input, struct identity *identity,
                                  struct error *error);
 
-/* Does the costly part that a partial identity lacks. */
+/* After IDENTITY_UNDECIDED, with what identity_compare() was given and gave. */
+void identity_expect(struct identity *identity, const struct digests *stored,
+                     const struct sha256 *caller_key);
+
+/* Does whatever costly reading is still to do. */
 void identity_complete(struct identity *identity);
 
 /* Also safe on a zeroed identity. */
@@ -118,12 +131,12 @@ void identity_free(struct identity *identity);
 enum identity_match {
     IDENTITY_SAME,
     IDENTITY_OTHER_CALLER,
-    IDENTITY_OTHER_REQUEST
+    IDENTITY_OTHER_REQUEST,
+    IDENTITY_UNDECIDED /* the caller is the same, but a large body must be read first */
 };
 
 /* Compares by the rules that the record was made under, whose secret must be among the daemon's.
- * For IDENTITY_SAME, `caller_key` is the one that sealed its response. From a partial identity,
- * IDENTITY_OTHER_REQUEST only says that the bytes differ. */
+ * For IDENTITY_SAME, `caller_key` is the one that sealed its response. */
 enum identity_match identity_compare(const struct identity *identity, const struct digests *stored,
                                      struct sha256 *caller_key);
 

@@ -12,7 +12,7 @@ enum {
 
 struct reader {
     struct slice document;
-    struct json_input input;
+    const char *input;
     char *output;
     struct members members; /* of all the objects that are open */
     struct json_probes probes;
@@ -36,10 +36,10 @@ read_value(struct reader *reader, struct json_cursor at, bool probed, struct jso
     char first = *at.in;
     if (first == '"') {
         *at.out++ = *at.in++;
-        return json_read_string(reader->input, at);
+        return json_read_string(at);
     }
     if (first <= '9')
-        return json_read_number(reader->input, at);
+        return json_read_number(at);
     if (first == '{')
         return read_object(reader, at, probed, layout);
     if (first == '[')
@@ -77,7 +77,7 @@ static struct json_cursor read_step(struct reader *reader, struct json_cursor at
     struct json_cursor end = read_value(reader, at, deeper, NULL);
     if (!end.out)
         return end;
-    struct slice value = {reader->document.data + (at.in - reader->input.text),
+    struct slice value = {reader->document.data + (at.in - reader->input),
                           (size_t)(end.in - at.in)};
     for (struct json_probe *probe = probes; probe < probes + reader->probes.count; probe++)
         if (probe->steps_taken == depth)
@@ -152,7 +152,7 @@ static inline struct json_cursor read_member(struct reader *reader, struct json_
         return json_fail(at.in);
     char *start = at.out;
     *at.out++ = *at.in++;
-    at = json_read_string(reader->input, at);
+    at = json_read_string(at);
     if (!at.out || !skip_mark(&at.in, ':'))
         return json_fail(at.in);
 
@@ -255,7 +255,7 @@ static void reader_init(struct reader *reader, struct slice document, struct jso
 {
     size_t head_start = document.size / 2 + JSON_PADDING;
     reader->output = arena_alloc(arena, head_start + document.size + JSON_PADDING);
-    reader->input = json_input_prepare(document, reader->output + head_start, arena);
+    reader->input = json_input_prepare(document, reader->output + head_start);
     reader->document = document;
     reader->probes = probes;
     reader->arena = arena;
@@ -276,12 +276,12 @@ bool json_read_keyed(struct slice document, struct json_probes probes,
     reader_init(&reader, document, probes, arena);
     reader.bulk_key = bulk_key;
     const struct slice bom = SLICE("\xef\xbb\xbf");
-    const char *start = reader.input.text + (slice_starts_with(document, bom) ? bom.size : 0);
+    const char *start = reader.input + (slice_starts_with(document, bom) ? bom.size : 0);
     struct json_cursor at = {json_skip_space(start), reader.output};
     at = read_value(&reader, at, probes.count > 0, NULL);
     members_free(&reader.members);
 
-    size_t offset = (size_t)((at.out ? json_skip_space(at.in) : at.in) - reader.input.text);
+    size_t offset = (size_t)((at.out ? json_skip_space(at.in) : at.in) - reader.input);
     if (reader.limit_met)
         return error_set(error, "the JSON body %s", reader.limit_met);
     if (offset < document.size)

@@ -4,7 +4,6 @@
 #include "identity/json_token.h"
 
 struct json_scanner {
-    struct json_input input;
     struct json_cursor at;
     struct arena *arena; /* holds its copy of the text, and the strings that it reads */
 };
@@ -12,8 +11,8 @@ struct json_scanner {
 static inline struct json_scanner json_scanner_of(struct slice text, struct arena *arena)
 {
     size_t room = text.size + JSON_PADDING;
-    struct json_input input = json_input_prepare(text, arena_alloc(arena, room), arena);
-    return (struct json_scanner){input, {input.text, arena_alloc(arena, room)}, arena};
+    const char *input = json_input_prepare(text, arena_alloc(arena, room));
+    return (struct json_scanner){{input, arena_alloc(arena, room)}, arena};
 }
 
 /* Moves past white space, and then past `mark` if it comes next. */
@@ -30,7 +29,7 @@ static inline bool json_scan_string(struct json_scanner *scanner, struct slice *
 {
     const char *start = scanner->at.out;
     *scanner->at.out++ = '"';
-    scanner->at = json_read_string(scanner->input, scanner->at);
+    scanner->at = json_read_string(scanner->at);
     if (!scanner->at.out)
         return false;
     *canonical = (struct slice){start, (size_t)(scanner->at.out - start)};

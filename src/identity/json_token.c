@@ -6,19 +6,10 @@ enum {
     EXPONENT_DIGITS = 18 /* what int64_t holds, with room to add a scale */
 };
 
-struct json_input json_input_prepare(struct slice document, char *space, struct arena *arena)
+const char *json_input_prepare(struct slice document, char *space)
 {
     memset(mempcpy(space, document.data, document.size), 0, JSON_PADDING);
-    size_t chunks = (document.size + JSON_PADDING) / JSON_CHUNK;
-    uint16_t *stops = arena_alloc(arena, 2 * chunks * sizeof *stops), *non_digits = stops + chunks;
-#pragma GCC unroll 4
-    for (size_t i = 0; i < chunks; i++) {
-        json_chunk chunk = json_load(space + i * JSON_CHUNK);
-        /* Flipping one bit puts the quote just above the control characters. */
-        stops[i] = htole16((uint16_t)json_bits(((chunk ^ 2) <= ' ') | (chunk == '\\')));
-        non_digits[i] = htole16((uint16_t)~json_bits(chunk - '0' <= 9));
-    }
-    return (struct json_input){space, (const uint8_t *)stops, (const uint8_t *)non_digits};
+    return space;
 }
 
 /* The code unit of the \uXXXX at `in`, or -1. */

@@ -15,16 +15,9 @@ enum {
     JSON_PADDING = 4 * JSON_STRIDE
 };
 
-/* A copy of the document that ends in JSON_PADDING NULs, so that no read needs a bounds check. */
-struct json_input {
-    const char *text;
-    /* A bit for each byte, which tells where a token ends much sooner than its bytes do. */
-    const uint8_t *stops; /* quotes, backslashes and control characters */
-    const uint8_t *non_digits;
-};
-
-/* `space` takes the copy. */
-struct json_input json_input_prepare(struct slice document, char *space, struct arena *arena);
+/* Copies the document to `space`, followed by JSON_PADDING NULs, so that no read needs a bounds
+ * check. */
+const char *json_input_prepare(struct slice document, char *space);
 
 /* Tokens move a stride at a time, and so write past their end. After an error, `out` is NULL and
  * `in` says where. */
@@ -88,28 +81,37 @@ static inline struct json_cursor json_read_literal(struct json_cursor at)
 /* From the backslash on. */
 struct json_cursor json_read_escape(struct json_cursor at);
 
-/* Copies up to the next byte whose bit is set in `ends`. */
-static inline struct json_cursor json_copy_run(const char *text, const uint8_t *ends,
-                                               struct json_cursor at)
+static inline json_flags json_stops_string(json_chunk chunk)
 {
-    for (;; at = (struct json_cursor){at.in + JSON_STRIDE, at.out + JSON_STRIDE}) {
-        size_t offset = (size_t)(at.in - text);
-        uint64_t bits;
-        memcpy(&bits, ends + offset / 8, sizeof bits);
-        bits = le64toh(bits) >> offset % 8;
-        memcpy(at.out, at.in, JSON_STRIDE);
-        if ((uint32_t)bits) {
-            size_t size = (size_t)__builtin_ctzll(bits);
+    /* Flipping one bit puts the quote just above the control characters. */
+    return ((chunk ^ 2) <= ' ') | (chunk == '\\');
+}
+
+static inline json_flags json_stops_digits(json_chunk chunk)
+{
+    return chunk - '0' > 9;
+}
+
+/* Copies up to the next byte that `stops` flags. */
+__attribute__((always_inline)) static inline struct json_cursor
+json_copy_run(struct json_cursor at, json_flags (*stops)(json_chunk chunk))
+{
+    for (;; at = (struct json_cursor){at.in + JSON_CHUNK, at.out + JSON_CHUNK}) {
+        json_chunk chunk = json_load(at.in);
+        memcpy(at.out, &chunk, sizeof chunk);
+        unsigned bits = json_bits(stops(chunk));
+        if (bits) {
+            size_t size = (size_t)__builtin_ctz(bits);
             return (struct json_cursor){at.in + size, at.out + size};
         }
     }
 }
 
 /* From after the opening quote; copies the closing one. */
-static inline struct json_cursor json_read_string(struct json_input input, struct json_cursor at)
+static inline struct json_cursor json_read_string(struct json_cursor at)
 {
     for (;;) {
-        at = json_copy_run(input.text, input.stops, at);
+        at = json_copy_run(at, json_stops_string);
         if (__builtin_expect(*at.in == '"', 1))
             return (struct json_cursor){at.in + 1, at.out + 1};
         at = *at.in == '\\' ? json_read_escape(at) : json_fail(at.in);
@@ -123,7 +125,7 @@ static inline struct json_cursor json_read_string(struct json_input input, struc
 struct json_cursor json_read_exponent(struct json_cursor at, int64_t scale);
 
 __attribute__((always_inline)) static inline struct json_cursor
-json_read_number(struct json_input input, struct json_cursor at)
+json_read_number(struct json_cursor at)
 {
     char *start = at.out;
     if (*at.in == '-')
@@ -132,7 +134,7 @@ json_read_number(struct json_input input, struct json_cursor at)
     if (*at.in == '0')
         at.in++;
     else if (ascii_is_digit(*at.in))
-        at = json_copy_run(input.text, input.non_digits, at);
+        at = json_copy_run(at, json_stops_digits);
     else
         return json_fail(at.in);
 
@@ -143,7 +145,7 @@ json_read_number(struct json_input input, struct json_cursor at)
             return json_fail(at.in);
         while (at.out == digits && *at.in == '0')
             at.in++;
-        at = json_copy_run(input.text, input.non_digits, at);
+        at = json_copy_run(at, json_stops_digits);
         scale = fraction - at.in;
     }
 

@@ -1,4 +1,5 @@
 #include "base/clock.h"
+#include "base/random.h"
 #include "engine/settle.h"
 #include "proxy/advice.h"
 #include "proxy/exchange.h"
@@ -53,18 +54,22 @@ static void handle_store_failure(struct exchange *exchange)
     }
 }
 
-static bool is_final_response(const struct claim_step *step)
+/* A look by a large body's bytes is good only for a final response. */
+static bool needs_reading(const struct exchange *exchange, const struct claim_step *step)
 {
-    return step->event == CLAIM_LOST && step->verdict == VERDICT_REPLAY &&
-           !step->finding.record.in_doubt;
+    bool is_lost = step->event == CLAIM_LOST;
+    if (!exchange->identify.identity.is_partial)
+        return is_lost && step->verdict == VERDICT_UNDECIDED;
+    return step->event != CLAIM_STORE_FAILED &&
+           (!is_lost || step->verdict != VERDICT_REPLAY || step->finding.record.in_doubt);
 }
 
 static void on_claim_event(void *owner, const struct claim_step *step)
 {
     struct exchange *exchange = owner;
     exchange->claiming.has_met_record |= step->event == CLAIM_LOST;
-    if (exchange->identify.identity.is_partial && !is_final_response(step) &&
-        step->event != CLAIM_STORE_FAILED)
+    identify_note_result(exchange, step);
+    if (needs_reading(exchange, step))
         identify_begin(exchange);
     else if (step->event == CLAIM_WON)
         run_begin(exchange);
@@ -88,7 +93,10 @@ void claim_on_client_gone(struct exchange *exchange)
 void claim_begin(struct exchange *exchange)
 {
     exchange_move(exchange, STEP_CLAIM);
-    twins_free(&exchange->claims); /* from before a verdict */
+    /* An earlier claim's release may yet be repeated, and must not hit this one. */
+    if (exchange->claims.phase == TWINS_FREEING)
+        random_fill(exchange->attempt.bytes, TOKEN_SIZE);
+    twins_free(&exchange->claims);
     exchange->report.may_settle = exchange->policy->can_settle;
     struct claim_request request = {
         .identity = &exchange->identify.identity,

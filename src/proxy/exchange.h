@@ -33,6 +33,7 @@ struct exchanges {
     struct shadows shadows;
     struct abandoned_list abandoned;
     struct askers askers;
+    int looks_left;                                    /* see identify.c */
     void (*on_none_left)(struct exchanges *exchanges); /* optional */
 };
 

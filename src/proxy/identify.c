@@ -10,7 +10,11 @@ enum {
     /* It can take several times a body's size, so larger ones go one at a time. */
     PARALLEL_LIMIT = 6 * 1024 * 1024,
     WORST_MEMORY_RATIO = 19, /* a decoded copy, two more, and 32 bytes for each field of two */
-    DEFLATE_BEST_RATIO = 1032
+    DEFLATE_BEST_RATIO = 1032,
+    /* A look at the store spares a replay its reading, and costs a first run about an eighth of
+     * one. So but for very large bodies, a worker looks only while it sees replays. */
+    LOOKS_PER_REPLAY = 8,
+    MOST_LOOKS_LEFT = 64
 };
 
 THREAD_POOL(helpers, "identify", 3);
@@ -45,18 +49,18 @@ static void compute(struct job *job)
 {
     struct exchange *exchange = CONTAINER_OF(job, struct exchange, identify.job);
     struct identify *identify = &exchange->identify;
-    if (identify->identity.is_partial) {
+    if (exchange->claims.owner) { /* it has been to the store */
         identity_complete(&identify->identity);
+        if (identify->previous)
+            identity_complete(identify->previous);
         return;
     }
-    bool is_moving =
-        identify->previous || exchange->exchanges->previous_claims != exchange->exchanges->claims;
     struct identity_input input = {.request = &exchange->request,
                                    .normal_path = exchange->normal_path,
                                    .body = buffer_slice(&exchange->upload.body),
                                    .max_decoded_size = (size_t)exchange->policy->max_request_body,
                                    .is_observed = exchange->observation,
-                                   .may_stay_partial = !is_moving && !exchange->observation,
+                                   .may_stay_partial = identify->may_stay_partial,
                                    .peer_is_trusted = exchange_trusts_peer(exchange),
                                    .user = exchange->auth.has_user ? &exchange->auth.user : NULL};
     identify->status = identity_compute(&exchange->route->identity, &input, &identify->identity,
@@ -100,7 +104,7 @@ static void handle_keyed(struct exchange *exchange)
         exchange_end(exchange);
         return;
     }
-    if (!exchange->identify.identity.is_partial)
+    if (!exchange->claims.owner)
         advice_survey_caller(exchange->route, &exchange->identify.identity);
     claim_begin(exchange);
 }
@@ -121,14 +125,41 @@ static void on_computed(struct job *job)
     }
 }
 
+static bool is_worth_a_look(const struct exchange *exchange)
+{
+    const struct exchanges *exchanges = exchange->exchanges;
+    bool is_moving = exchange->identify.previous || exchanges->previous_claims != exchanges->claims;
+    return !is_moving && !exchange->observation &&
+           (exchanges->looks_left || exchange->upload.body.size > INLINE_LIMIT);
+}
+
+void identify_note_result(struct exchange *exchange, const struct claim_step *step)
+{
+    struct identify *identify = &exchange->identify;
+    int *looks_left = &exchange->exchanges->looks_left;
+    bool is_lost = step->event == CLAIM_LOST;
+    if (is_lost && step->verdict == VERDICT_UNDECIDED) {
+        bool is_previous = identify->previous && exchange->claims.found_in == PLACE_PREVIOUS;
+        identity_expect(is_previous ? identify->previous : &identify->identity,
+                        &step->finding.record.digests, &step->finding.caller_key);
+    }
+    if (!identify->identity.digests.has_bytes)
+        return;
+    if (is_lost && step->verdict == VERDICT_REPLAY)
+        *looks_left = MIN(*looks_left + LOOKS_PER_REPLAY, MOST_LOOKS_LEFT);
+    else if (step->event == CLAIM_FOUND_NOTHING)
+        *looks_left = MAX(*looks_left - 1, 0);
+}
+
 void identify_begin(struct exchange *exchange)
 {
     struct identify *identify = &exchange->identify;
     exchange_move(exchange, STEP_IDENTIFY);
     if (exchange->route->identity.has_user && !exchange->auth.has_user)
         auth_recall(exchange);
-    if (exchange->route->previous_identity)
+    if (exchange->route->previous_identity && !identify->previous)
         identify->previous = arena_zeroed(&exchange->arena, sizeof *identify->previous);
+    identify->may_stay_partial = is_worth_a_look(exchange);
     size_t size = largest_size(exchange);
     if (size <= INLINE_LIMIT) {
         compute(&identify->job);

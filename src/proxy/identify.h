@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/thread_pool.h"
-#include "identity/identity.h"
+#include "engine/claim_state.h"
 
 struct exchange;
 
@@ -11,6 +11,7 @@ struct identify {
     struct error *key_error; /* for KEY_INVALID */
     struct identity identity;
     struct identity *previous; /* under `previous_scope`, or NULL */
+    bool may_stay_partial;
     struct job job;
     bool is_on_helper; /* a helper thread reads the exchange, which must outlast that */
 };
@@ -19,5 +20,10 @@ struct identify {
  * is passed on, so that its body can stream. */
 bool identify_head(struct exchange *exchange);
 
+/* Also after a claim, to read a large body by value. */
 void identify_begin(struct exchange *exchange);
+
+/* Learns from a claim's event what that reading is to be, and whether to put it off next time. */
+void identify_note_result(struct exchange *exchange, const struct claim_step *step);
+
 void identify_free(struct identify *identify);

@@ -1,7 +1,6 @@
 #include "base/clock.h"
 #include "base/memo.h"
 #include "base/metrics.h"
-#include "base/random.h"
 #include "claims/amend.h"
 #include "proxy/exchange.h"
 
@@ -27,9 +26,6 @@ static struct exchange *exchange_of(struct amendment *amendment)
 static void claim_again(struct exchange *exchange)
 {
     question_free(&exchange->question);
-    /* That release may yet be repeated, and must not hit the next claim. */
-    if (exchange->claims.phase == TWINS_FREEING)
-        random_fill(exchange->attempt.bytes, TOKEN_SIZE);
     if (exchange->client)
         claim_begin(exchange);
     else

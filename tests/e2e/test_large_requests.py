@@ -40,20 +40,34 @@ def test_the_spelling_does_not_matter_whichever_comes_first(start_daemon, upstre
     assert upstream.executions() == 3
 
 
-def test_only_the_same_bytes_skip_the_comparison_by_value(start_daemon):
-    daemon = start_daemon({"log": {"level": "debug"}})
-    for name, indent in (("first", None), ("same", None), ("other", 1)):
-        parts = as_json(order(2000), indent=indent)
-        daemon.post("key", body=parts["body"], headers={**JSON, "X-Request-Id": name})
-    daemon.wait_for_line(request_id="other")
+def test_a_body_is_read_after_its_claim_only_if_its_bytes_decide_nothing(start_daemon):
+    daemon = start_daemon({"log": {"level": "debug"}, "server": {"workers": 1}})
+    for name, key, count, indent in (
+            ("no_replays_so_no_look", "a", 2000, None), ("nor_here", "a", 2000, None),
+            ("same", "a", 2000, None), ("respelled", "a", 2000, 1), ("new", "b", 2000, None),
+            ("small", "c", 1, None), ("read_as_that_was", "c", 2000, None)):
+        parts = as_json(order(count), indent=indent)
+        daemon.post(key, body=parts["body"], headers={**JSON, "X-Request-Id": name})
+    assert daemon.wait_for_line(request_id="read_as_that_was")["code"] == "request_mismatch"
     assert [x["message"].split()[1] for x in daemon.lines("claim -> identify")] == [
-        "first:", "other:"]
+        "respelled:", "new:", "read_as_that_was:"]
+
+
+def test_sizes_may_differ_during_a_move(start_daemon, upstream):
+    small, padded = ({"body": b"{}" + b" " * size, "headers": JSON} for size in (0, 300_000))
+    daemon = start_daemon()
+    daemon.post("before", **small)
+    daemon.reload({"idempotency": {"scope": "global", "previous_scope": "endpoint"}})
+    daemon.post("during", **padded)
+    assert daemon.post("before", **padded).verdict == REPLAYED
+    assert daemon.post("during", **small).verdict == REPLAYED
+    assert upstream.executions() == 2
 
 
 def test_the_same_bytes_are_not_enough(start_daemon):
     daemon = start_daemon({"idempotency": {"scope": "global", "caller_ignore": "header:Mode",
                                            "fingerprint": "request, header:Mode"}})
-    body = as_json(order(2000))["body"]
+    body = as_json(order(30_000))["body"]
     assert daemon.post("key", body=body, headers=JSON).verdict == CREATED
     for path, headers in (("/refunds", JSON), ("/charges?a=1", JSON), ("/charges", {}),
                           ("/charges", {**JSON, "Mode": "live"})):
@@ -91,7 +105,7 @@ def test_a_new_boundary_or_a_new_secret_changes_nothing(start_daemon, folder):
 
 def test_a_record_that_is_not_final_gets_its_usual_answer(start_daemon, upstream, redis):
     daemon = start_daemon({"store": {"url": redis.url, "timeout": "500ms"}})
-    parts = as_json(order(2000))
+    parts = as_json(order(30_000))
     barrier, pending = upstream.begin_held(daemon, "key", then=answer(502), **parts)
     assert daemon.post("key", **parts).verdict == IN_PROGRESS
     barrier.release()

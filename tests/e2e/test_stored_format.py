@@ -1,8 +1,8 @@
 """An upgrade keeps each store's layout, the records' encoding, and what is hashed.
 
 records-v1/ is what version 0.1.0 wrote to each store for the requests below, and records-v2/ what
-0.2.0 wrote. If a test here fails, users' retries would run twice or be refused after an upgrade. Never
-write those anew. To write the samples of a new format:
+0.2.0 wrote. If a test here fails, users' retries would run twice or be refused after an upgrade.
+Never write those anew. To write the samples of a new format:
 
     /usr/bin/python3 tests/e2e/test_stored_format.py FOLDER
 """
