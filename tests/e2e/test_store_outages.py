@@ -52,7 +52,7 @@ def test_but_not_a_large_retry_that_has_met_its_record(start_daemon, start_redis
     redis = start_redis()
     daemon = start_daemon({"store": {"url": redis.url}, "idempotency": {"on_store_error": "pass"}})
     wait_until(lambda: daemon.post("warm").outcome == "replayed", "the store")
-    body = b'{"text": "%s"}' % (b"x" * 20_000)
+    body = b'{"text": "%s"}' % (b"x" * 300_000)
     headers = [("Content-Type", "application/json")]
     assert daemon.post("key", body=body, headers=headers).verdict == CREATED
     redis.call("ACL", "SETUSER", "default", "-set")  # it can look, but then not claim
