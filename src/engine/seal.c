@@ -1,6 +1,7 @@
 #include "engine/seal.h"
 
 #include "base/freelist.h"
+#include "base/invariant.h"
 #include "engine/encoding.h"
 
 #include <limits.h>
@@ -26,8 +27,18 @@ struct sealer {
 
 static EVP_CIPHER *cipher;
 
+/* Making a context costs as much as sealing a small response, so each thread keeps one. */
+static pthread_key_t spare_context;
+
+static void free_context(void *context)
+{
+    EVP_CIPHER_CTX_free(context);
+}
+
 static void fetch_cipher(void)
 {
+    int status = pthread_key_create(&spare_context, free_context);
+    INVARIANT(status == 0, "no key is left for thread-specific data");
     cipher = memory_check(EVP_CIPHER_fetch(NULL, "AES-256-GCM", NULL));
 }
 
@@ -60,9 +71,18 @@ static EVP_CIPHER_CTX *start_cipher(const struct sha256 *key, bool encrypts)
     static const uint8_t nonce[NONCE_SIZE];
     pthread_once(&once, fetch_cipher);
 
-    EVP_CIPHER_CTX *context = memory_check(EVP_CIPHER_CTX_new());
-    check(EVP_CipherInit_ex2(context, cipher, key->bytes, nonce, encrypts, NULL));
+    EVP_CIPHER_CTX *spare = pthread_getspecific(spare_context);
+    pthread_setspecific(spare_context, NULL);
+    EVP_CIPHER_CTX *context = spare ? spare : memory_check(EVP_CIPHER_CTX_new());
+    check(EVP_CipherInit_ex2(context, spare ? NULL : cipher, key->bytes, nonce, encrypts, NULL));
     return context;
+}
+
+static void end_cipher(EVP_CIPHER_CTX *context)
+{
+    if (context &&
+        (pthread_getspecific(spare_context) || pthread_setspecific(spare_context, context)))
+        EVP_CIPHER_CTX_free(context);
 }
 
 static void run_cipher(EVP_CIPHER_CTX *context, struct slice in, char *out)
@@ -128,7 +148,7 @@ static void seal_up_to(struct sealer *sealer, size_t end, struct buffer *out)
     struct slice head = overlap(buffer_slice(&sealer->head), 0, start, end);
     struct slice body = overlap(sealer->body, sealer->head.size, start, end);
     if (!start) {
-        EVP_CIPHER_CTX_free(sealer->context);
+        end_cipher(sealer->context);
         sealer->context = start_cipher(&sealer->key, true);
     }
     buffer_presize(out, out->size + end - start);
@@ -188,7 +208,7 @@ void sealer_free(struct sealer *sealer)
 {
     if (!sealer)
         return;
-    EVP_CIPHER_CTX_free(sealer->context);
+    end_cipher(sealer->context);
     buffer_free(&sealer->head);
     freelist_free(sealer);
 }
@@ -207,7 +227,7 @@ static bool decrypt(const struct sha256 *key, struct slice sealed, char *out, st
     check(EVP_CIPHER_CTX_ctrl(context, EVP_CTRL_AEAD_SET_TAG, TAG_SIZE,
                               (void *)(sealed.data + sealed.size)));
     bool is_intact = EVP_CipherFinal_ex(context, (uint8_t *)out + sealed.size, &none);
-    EVP_CIPHER_CTX_free(context);
+    end_cipher(context);
     return is_intact;
 }
 
