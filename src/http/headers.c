@@ -244,12 +244,26 @@ bool http_is_token(struct slice text)
     return text.size > 0;
 }
 
+static inline bool has_control(const char *bytes, size_t size)
+{
+    uint8_t found = 0;
+    for (size_t i = 0; i < size; i++) {
+        uint8_t byte = (uint8_t)bytes[i];
+        found |= (uint8_t)(((byte < ' ') & (byte != '\t')) | (byte == 0x7f));
+    }
+    return found;
+}
+
 bool http_is_field_value(struct slice text)
 {
-    for (size_t i = 0; i < text.size; i++) {
-        uint8_t byte = (uint8_t)text.data[i];
-        if ((byte < ' ' && byte != '\t') || byte == 0x7f)
+    /* Blocks of a fixed size take a few vector instructions. The last overlaps the one before. */
+    enum {
+        BLOCK = 16
+    };
+    if (text.size < BLOCK)
+        return !has_control(text.data, text.size);
+    for (size_t i = 0; i < text.size - BLOCK; i += BLOCK)
+        if (has_control(text.data + i, BLOCK))
             return false;
-    }
-    return true;
+    return !has_control(text.data + text.size - BLOCK, BLOCK);
 }

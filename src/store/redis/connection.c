@@ -7,7 +7,7 @@
 
 enum {
     /* The reader moves what is left of its buffer after every kilobyte of replies. */
-    FEED_SIZE = 16 * 1024,
+    FEED_SIZE = 4 * 1024,
     READER_KEPT_SIZE = 256 * 1024,
     /* From here on a word goes through conn_write(), which can spare the copy. */
     LARGE_WORD_SIZE = 16 * 1024
