@@ -15,7 +15,7 @@ void buffer_presize(struct buffer *buffer, size_t capacity)
 {
     if (capacity <= buffer->capacity)
         return;
-    buffer->data = buffer->data ? memory_resize(buffer->data, capacity) : freelist_alloc(capacity);
+    buffer->data = freelist_grow(buffer->data, buffer->size, capacity);
     buffer->capacity = capacity;
 }
 

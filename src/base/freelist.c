@@ -3,6 +3,7 @@
 #include "base/memory.h"
 
 #include <malloc.h>
+#include <string.h>
 
 enum {
     STEP = 32,
@@ -55,6 +56,17 @@ void *freelist_alloc(size_t size)
     bins[bin] = block->next;
     kept -= bin * STEP;
     return block;
+}
+
+void *freelist_grow(void *block, size_t used, size_t size)
+{
+    if (size >= (size_t)BINS * STEP || !capacity)
+        return memory_resize(block, size);
+    void *grown = freelist_alloc(size);
+    if (used)
+        memcpy(grown, block, used);
+    freelist_free(block);
+    return grown;
 }
 
 void freelist_free(void *block)

@@ -1,4 +1,4 @@
-/* Small blocks, kept by a busy thread for its next request. evhttp alone allocates some sixty per
+/* Small blocks, kept by a busy thread for its next request. evhttp alone allocates some twenty per
  * request, and glibc keeps only seven of a size at hand. They are ordinary malloc() blocks, so
  * either kind of block may go to free() or to freelist_free(). */
 #pragma once
@@ -10,4 +10,8 @@ void freelist_start(void);
 void freelist_stop(void);
 
 __attribute__((returns_nonnull)) void *freelist_alloc(size_t size);
+
+/* Keeps the first `used` bytes. With realloc(), one size would run out and another pile up. */
+__attribute__((returns_nonnull)) void *freelist_grow(void *block, size_t used, size_t size);
+
 void freelist_free(void *block);
