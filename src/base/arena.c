@@ -3,13 +3,12 @@
 #include "base/freelist.h"
 
 enum {
-    BLOCK_SIZE = 4000,
-    ALIGNMENT = 8
+    BLOCK_SIZE = 4000
 };
 
 struct arena_block {
     struct arena_block *previous;
-    _Alignas(ALIGNMENT) char bytes[];
+    _Alignas(ARENA_ALIGNMENT) char bytes[];
 };
 
 void arena_init(struct arena *arena, void *memory, size_t size)
@@ -26,19 +25,14 @@ static char *add_block(struct arena *arena, size_t size)
     return block->bytes;
 }
 
-void *arena_alloc(struct arena *arena, size_t size)
+void *arena_grow(struct arena *arena, size_t size)
 {
-    size = (size + ALIGNMENT - 1) & ~(size_t)(ALIGNMENT - 1);
-    if (size > arena->room || !arena->next) {
-        if (size > BLOCK_SIZE / 2)
-            return add_block(arena, size);
-        arena->next = add_block(arena, BLOCK_SIZE);
-        arena->room = BLOCK_SIZE;
-    }
-    void *allocated = arena->next;
-    arena->next += size;
-    arena->room -= size;
-    return allocated;
+    if (size > BLOCK_SIZE / 2)
+        return add_block(arena, size);
+    char *block = add_block(arena, BLOCK_SIZE);
+    arena->next = block + size;
+    arena->room = BLOCK_SIZE - size;
+    return block;
 }
 
 void *arena_zeroed(struct arena *arena, size_t size)

@@ -3,6 +3,10 @@
 
 #include "base/buffer.h"
 
+enum {
+    ARENA_ALIGNMENT = 8
+};
+
 struct arena {
     struct arena_block *blocks;
     char *next;
@@ -13,8 +17,20 @@ struct arena {
 /* Starts an arena that uses the caller's memory, aligned for a pointer, before any of its own. */
 void arena_init(struct arena *arena, void *memory, size_t size);
 
+/* The slow half of arena_alloc(). */
+void *arena_grow(struct arena *arena, size_t size);
+
 /* Aligned for pointers and 64-bit numbers. */
-void *arena_alloc(struct arena *arena, size_t size);
+static inline void *arena_alloc(struct arena *arena, size_t size)
+{
+    size = (size + ARENA_ALIGNMENT - 1) & ~(size_t)(ARENA_ALIGNMENT - 1);
+    if (size > arena->room || !arena->next)
+        return arena_grow(arena, size);
+    arena->next += size;
+    arena->room -= size;
+    return arena->next - size;
+}
+
 void *arena_zeroed(struct arena *arena, size_t size);
 
 /* The copy is followed by a NUL, so its `data` also serves as a C string. */

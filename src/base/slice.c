@@ -1,19 +1,5 @@
 #include "base/slice.h"
 
-static bool is_blank(char c)
-{
-    return c == ' ' || c == '\t';
-}
-
-struct slice slice_trim(struct slice slice)
-{
-    while (slice.size && is_blank(slice.data[0]))
-        slice = slice_after(slice, 1);
-    while (slice.size && is_blank(slice.data[slice.size - 1]))
-        slice.size--;
-    return slice;
-}
-
 struct slice slice_cut(struct slice *rest, char separator)
 {
     const char *found = rest->size ? memchr(rest->data, separator, rest->size) : NULL;

@@ -63,6 +63,11 @@ static inline bool ascii_is_digit(char c)
     return c >= '0' && c <= '9';
 }
 
+static inline bool ascii_is_blank(char c)
+{
+    return c == ' ' || c == '\t';
+}
+
 static inline char ascii_lower(char c)
 {
     return (char)(c >= 'A' && c <= 'Z' ? c + ('a' - 'A') : c);
@@ -84,7 +89,14 @@ static inline bool slice_equal_nocase(struct slice a, struct slice b)
 }
 
 /* Without leading and trailing spaces and tabs. */
-struct slice slice_trim(struct slice slice);
+static inline struct slice slice_trim(struct slice slice)
+{
+    while (slice.size && ascii_is_blank(slice.data[0]))
+        slice = slice_after(slice, 1);
+    while (slice.size && ascii_is_blank(slice.data[slice.size - 1]))
+        slice.size--;
+    return slice;
+}
 
 /* Returns what precedes the first `separator`, or everything, and leaves what follows in *rest. */
 struct slice slice_cut(struct slice *rest, char separator);

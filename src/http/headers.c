@@ -3,6 +3,7 @@
 #include "base/memory.h"
 
 #include <ctype.h>
+#include <sys/param.h>
 
 enum {
     MAX_OPTIONS = 32, /* in Connection; each one costs a pass over the lines */
@@ -244,26 +245,25 @@ bool http_is_token(struct slice text)
     return text.size > 0;
 }
 
-static inline bool has_control(const char *bytes, size_t size)
+static bool is_control(char c)
 {
-    uint8_t found = 0;
-    for (size_t i = 0; i < size; i++) {
-        uint8_t byte = (uint8_t)bytes[i];
-        found |= (uint8_t)(((byte < ' ') & (byte != '\t')) | (byte == 0x7f));
-    }
-    return found;
+    return (((uint8_t)c < ' ') & (c != '\t')) | (c == 0x7f);
 }
 
 bool http_is_field_value(struct slice text)
 {
-    /* Blocks of a fixed size take a few vector instructions. The last overlaps the one before. */
-    enum {
-        BLOCK = 16
-    };
-    if (text.size < BLOCK)
-        return !has_control(text.data, text.size);
-    for (size_t i = 0; i < text.size - BLOCK; i += BLOCK)
-        if (has_control(text.data + i, BLOCK))
-            return false;
-    return !has_control(text.data + text.size - BLOCK, BLOCK);
+    /* A block at a time takes a few vector instructions. The last overlaps the one before. */
+    uint8_t found[16] = {0};
+    if (text.size < sizeof found) {
+        for (size_t i = 0; i < text.size; i++)
+            if (is_control(text.data[i]))
+                return false;
+        return true;
+    }
+    for (size_t start = 0; start < text.size; start += sizeof found) {
+        const char *block = text.data + MIN(start, text.size - sizeof found);
+        for (size_t i = 0; i < sizeof found; i++)
+            found[i] |= is_control(block[i]);
+    }
+    return memcmp(found, (uint8_t[sizeof found]){0}, sizeof found) == 0;
 }

@@ -177,6 +177,8 @@ static struct caller_part *add_part(struct collection *collection, struct caller
 /* Some servers also split a line at commas and spaces, and would find another cookie in this. */
 static bool hides_cookie(struct slice value)
 {
+    if (!value.size || !memchr(value.data, '=', value.size))
+        return false;
     bool is_in_name = false;
     for (size_t i = 0; i < value.size; i++) {
         char c = value.data[i];
@@ -264,9 +266,8 @@ static size_t count_room(const struct identity *identity)
     size_t room = identity->selected_count + headers->count;
     for (size_t i = 0; i < headers->count; i++) {
         struct slice line = headers->lines[i].value;
-        for (struct cookie cookie;
-             headers->lines[i].kind == HEADER_COOKIE && cookie_next(&line, &cookie);)
-            room++;
+        while (headers->lines[i].kind == HEADER_COOKIE && line.size)
+            room += slice_cut(&line, ';').size > 0;
     }
     return room;
 }

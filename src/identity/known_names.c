@@ -8,8 +8,11 @@
 enum {
     BUCKET_BITS = 11,
     TAIL_SIZE = 3,
+    RECENT_BITS = 8,
     LINE_WIDTH = 100
 };
+
+#define HASH_FACTOR 2654435761U
 
 struct entry {
     const struct entry *next;
@@ -34,7 +37,7 @@ static size_t bucket_of(const struct index *index, struct slice text)
     uint32_t hash = 0;
     for (size_t i = 0; i < text.size; i++)
         hash = hash * 33 + (uint8_t)index->folded[(uint8_t)text.data[i]];
-    return (hash * 2654435761U) >> (32 - BUCKET_BITS);
+    return (hash * HASH_FACTOR) >> (32 - BUCKET_BITS);
 }
 
 /* `text` has at least TAIL_SIZE bytes. */
@@ -115,7 +118,7 @@ static enum name_class class_by_patterns(const struct index *index, struct slice
     return matched[NAME_IGNORED] ? NAME_IGNORED : NAME_UNKNOWN;
 }
 
-enum name_class known_name_class(enum name_kind kind, struct slice name)
+static enum name_class look_up(enum name_kind kind, struct slice name)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, build_indexes);
@@ -126,6 +129,30 @@ enum name_class known_name_class(enum name_kind kind, struct slice name)
         if (matches_at(index, entry, name, name.size))
             return entry->class;
     return class_by_patterns(index, name);
+}
+
+/* Clients send the same few names again and again, so each thread remembers the latest. */
+static _Thread_local struct recent_name {
+    char text[30];
+    uint8_t size, class;
+} recent[NAME_COOKIE + 1][1 << RECENT_BITS];
+
+enum name_class known_name_class(enum name_kind kind, struct slice name)
+{
+    uint32_t first, last;
+    if (name.size < sizeof first || name.size > sizeof recent[0][0].text)
+        return look_up(kind, name);
+    memcpy(&first, name.data, sizeof first);
+    memcpy(&last, name.data + name.size - sizeof last, sizeof last);
+    uint32_t hash = ((first + (uint32_t)name.size) * HASH_FACTOR ^ last) * HASH_FACTOR;
+
+    struct recent_name *seen = &recent[kind][hash >> (32 - RECENT_BITS)];
+    if (!slice_equal(name, (struct slice){seen->text, seen->size})) {
+        memcpy(seen->text, name.data, name.size);
+        seen->size = (uint8_t)name.size;
+        seen->class = (uint8_t)look_up(kind, name);
+    }
+    return seen->class;
 }
 
 static void print_group(struct buffer *out, const struct name_group *group)
