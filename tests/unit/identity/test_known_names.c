@@ -135,9 +135,23 @@ START_TEST(the_table_prints_whole_as_comments)
 }
 END_TEST
 
+START_TEST(a_remembered_name_does_not_stand_for_a_like_one)
+{
+    for (int round = 0; round < 2; round++) {
+        ck_assert_int_eq(known_name_class(NAME_HEADER, SLICE("x-ms-acme-request-id")),
+                         NAME_IGNORED);
+        ck_assert_int_eq(known_name_class(NAME_HEADER, SLICE("x-ms-user-request-id")),
+                         NAME_ACCOUNT);
+        ck_assert_int_eq(known_name_class(NAME_COOKIE, SLICE("x-ms-acme-request-id")),
+                         NAME_UNKNOWN);
+    }
+}
+END_TEST
+
 Suite *unit_suite(void)
 {
     return UNIT_SUITE("known names", examples_have_their_class,
                       an_underscore_is_a_dash_in_headers_only, any_bytes_are_a_name,
+                      a_remembered_name_does_not_stand_for_a_like_one,
                       every_entry_is_listed_once_and_applies, the_table_prints_whole_as_comments);
 }
