@@ -180,12 +180,13 @@ static inline struct slice whole_member(const struct reader *reader, const struc
     return (struct slice){bytes.data - 1, bytes.size + 1};
 }
 
-static void reorder_members(struct reader *reader, const struct member *members, size_t count,
-                            char *start)
+/* `order` is NULL for members that are sorted. */
+static inline void reorder_members(struct reader *reader, const struct member *members,
+                                   const uint8_t *order, size_t count, char *start)
 {
     char *next = reader->scratch;
     for (size_t i = 0; i < count; i++) {
-        struct slice bytes = whole_member(reader, &members[i]);
+        struct slice bytes = whole_member(reader, &members[order ? order[i] : i]);
         size_t moved = 0;
         do
             memcpy(next + moved, bytes.data + moved, JSON_STRIDE);
@@ -237,14 +238,15 @@ static struct json_cursor read_object(struct reader *reader, struct json_cursor 
     reader->members.count = outer_count;
     if (layout && !guess && reader->layouts_tried++ < MAX_LAYOUTS)
         *layout = json_layout_new(members, count, reader->output, reader->arena);
-    if (guess && known == expected && count == expected)
-        json_layout_sort(guess, members);
-    else if (count > 1)
+    if (at.out - start >= LARGE_OBJECT) {
         members_sort(members, count, reader->output);
-    if (at.out - start >= LARGE_OBJECT)
         at.out = digest_members(reader, members, count, start);
-    else if (count > 1)
-        reorder_members(reader, members, count, start);
+    } else if (guess && known == count && count == expected) {
+        reorder_members(reader, members, guess->order, count, start);
+    } else if (count > 1) {
+        members_sort(members, count, reader->output);
+        reorder_members(reader, members, NULL, count, start);
+    }
     return close_container(reader, at, '}');
 }
 

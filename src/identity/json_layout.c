@@ -39,11 +39,3 @@ struct json_layout *json_layout_new(const struct member *members, size_t count, 
     }
     return layout;
 }
-
-void json_layout_sort(const struct json_layout *layout, struct member *members)
-{
-    struct member sorted[LAYOUT_MAX_MEMBERS];
-    for (size_t i = 0; i < layout->count; i++)
-        sorted[i] = members[layout->order[i]];
-    memcpy(members, sorted, layout->count * sizeof *members);
-}

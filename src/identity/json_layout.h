@@ -25,9 +25,6 @@ struct json_layout {
 struct json_layout *json_layout_new(const struct member *members, size_t count, const char *text,
                                     struct arena *arena);
 
-/* Does what members_sort() would, for an object that had exactly these names. */
-void json_layout_sort(const struct json_layout *layout, struct member *members);
-
 static inline bool layout_name_is_at(const struct layout_name *name, const char *in)
 {
     uint32_t same = json_bits(json_load(in) == json_load(name->spelling)) |
