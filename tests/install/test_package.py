@@ -123,7 +123,8 @@ def test_a_secret_comes_from_a_credential(server):
         systemctl restart idemproxy
         systemctl reload idemproxy""")
     assert_runs_once(server, "key")
-    assert server.sh("redis-cli --no-auth-warning -a 'the password' dbsize") == "1"
+    # The record, and the daemons' roster.
+    assert server.sh("redis-cli --no-auth-warning -a 'the password' dbsize") == "2"
     assert " done " in server.sh(f"sudo idemproxy keys list -c {INI}")
 
 
