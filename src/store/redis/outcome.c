@@ -186,8 +186,8 @@ void redis_outcome_on_reply(struct redis_pending *pending, struct redis_connecti
     struct redis_call *first = CONTAINER_OF(pending, struct redis_call, pending);
     struct list calls;
     list_init(&calls);
-    redis_call_queue(first, &calls);
     list_splice(&calls, &first->rest_of_group);
+    list_prepend(&calls, &first->pending.link);
 
     struct redis_node *node = redis_node_of(connection);
     if (!list_empty(&node->overflow))
