@@ -32,13 +32,11 @@ struct history {
     bool walks_all;
 };
 
-/* Where the id's entry is, or would go. The seed keeps clients from choosing a bucket. */
+/* Where the id's entry is, or would go. */
 static struct entry **find(struct history *history, const struct store_id *id)
 {
-    uint64_t word;
-    memcpy(&word, id, sizeof word);
     struct entry **place =
-        &history->buckets[((word * history->bucket_seed) >> 32) * history->bucket_count >> 32];
+        &history->buckets[store_id_bucket(id, history->bucket_seed, history->bucket_count)];
     while (*place && memcmp(&(*place)->id, id, sizeof *id) != 0)
         place = &(*place)->next_in_bucket;
     return place;
@@ -82,7 +80,6 @@ struct history *history_new(size_t limit)
     history->used = history->bucket_count * sizeof(struct entry *);
     history->buckets = memory_zeroed(history->used);
     random_fill((uint8_t *)&history->bucket_seed, sizeof history->bucket_seed);
-    history->bucket_seed |= 1;
     return history;
 }
 

@@ -21,6 +21,7 @@ static void submit_next(struct lane *lane, struct lane_slot *slot)
     if (transfer->verb == STORE_INSERT)
         sealer_add_piece(transfer->source, slot->number, &slot->value);
     slot->op = (struct store_op){.verb = transfer->verb,
+                                 .skips_lifetime = true,
                                  .id = piece_id(&transfer->pieces, slot->number),
                                  .expected = PIECE_MARK,
                                  .value = buffer_slice(&slot->value),

@@ -142,6 +142,7 @@ void claim_state_next(struct claim_state *state, int64_t now_ms, struct store_op
         op->verb = STORE_GET;
         /* A result is final wherever it is read, but this record may have one by now. A
          * partial identity has no use for anything else. */
+        op->skips_lifetime = state->identity->is_partial;
         op->must_be_fresh = !state->identity->is_partial;
     } else if (state->renewing) {
         op->verb = STORE_SWAP;

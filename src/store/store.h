@@ -108,6 +108,7 @@ struct store_op {
     int64_t ttl_ms;
     bool or_absent;
     bool must_be_fresh;      /* a GET fails rather than read from a server that has been replaced */
+    bool skips_lifetime;     /* a GET need not tell it */
     bool waits_for_recovery; /* see servers.h; such a wait may outlast the timeout */
     bool is_background;      /* it counts neither in metrics nor for the logged health */
     const struct store_cursor *cursor;

@@ -52,8 +52,14 @@ static void send_insert(struct redis_node *node, struct redis_call *call)
 
 static void send_get(struct redis_node *node, struct redis_call *call)
 {
+    struct redis_connection *connection = &node->connection;
     enum redis_script script = redis_call_touches(call) ? REDIS_SCRIPT_TOUCH : REDIS_SCRIPT_GET;
-    redis_script_begin(&node->connection, &call->pending, &node->scripts, script, 1, 0);
+    if (script == REDIS_SCRIPT_GET && call->op->skips_lifetime) {
+        redis_connection_begin(connection, &call->pending, 2);
+        redis_connection_add(connection, SLICE("GET"));
+    } else {
+        redis_script_begin(connection, &call->pending, &node->scripts, script, 1, 0);
+    }
     add_key(node, call->op);
 }
 

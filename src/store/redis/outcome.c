@@ -172,9 +172,9 @@ static void handle_reply(struct redis_node *node, struct redis_call *call, const
         redis_scan_on_page(node, call, reply);
     else if (redis_call_touches(call) || has_inserted(call, reply))
         on_applied(node, call);
-    else if (!redis_call_writes(call))
+    else if (!redis_call_writes(call) && reply->type == REDIS_REPLY_ARRAY)
         on_current(node, call, redis_item(reply, 0), redis_lifetime(redis_item(reply, 1)));
-    else if (call->op->verb != STORE_INSERT)
+    else if (redis_call_writes(call) && call->op->verb != STORE_INSERT)
         on_swap_reply(node, call, reply, position);
     else
         on_current(node, call, reply, STORE_LIFETIME_UNTOLD);
