@@ -66,5 +66,6 @@ void front_free(struct front *front)
     }
     h1_free_listeners(front);
     SSL_CTX_free(front->settings.tls);
+    buffer_free(&front->scratch);
     free(front);
 }

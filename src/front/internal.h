@@ -19,6 +19,7 @@ struct front {
     struct list connections;
     int64_t connection_count;
     bool draining;
+    struct buffer scratch; /* good until the current event returns */
 };
 
 /* A listening socket. The protocol that accepts from it embeds this. */

@@ -9,8 +9,9 @@
 #include <event2/buffer.h>
 #include <event2/bufferevent.h>
 #include <event2/http_struct.h>
+#include <event2/keyvalq_struct.h>
 
-/* evhttp has one callback per server, and calls it from inside codec_begin(). */
+/* evhttp has one callback per server, and calls it from inside codec_parse(). */
 static _Thread_local struct evhttp_request *just_parsed;
 
 static void on_parsed(struct evhttp_request *request, void *unused)
@@ -76,15 +77,23 @@ int codec_take_socket(struct codec *codec, struct peer *peer)
     return fd;
 }
 
-void codec_begin(struct codec *codec, bool is_head)
+void codec_parse(struct codec *codec, struct slice head, struct headers *headers,
+                 struct arena *arena)
 {
-    struct slice head =
-        is_head ? SLICE("HEAD / HTTP/1.1\r\n\r\n") : SLICE("POST / HTTP/1.1\r\n\r\n");
     just_parsed = NULL;
     evbuffer_add(bufferevent_get_input(codec->bufferevent), head.data, head.size);
     bufferevent_trigger(codec->bufferevent, EV_READ, 0);
-    INVARIANT(just_parsed, "evhttp refused a request");
+    INVARIANT(just_parsed, "evhttp refused a head that had been checked");
     codec->request = just_parsed;
+
+    const struct evkeyvalq *lines = evhttp_request_get_input_headers(codec->request);
+    for (const struct evkeyval *line = lines->tqh_first; line; line = line->next.tqe_next)
+        headers_add(headers, arena, slice_of(line->key), slice_trim(slice_of(line->value)));
+}
+
+void codec_forget_lines(struct codec *codec)
+{
+    evhttp_clear_headers(evhttp_request_get_input_headers(codec->request));
 }
 
 static void add_line(struct evkeyvalq *lines, const char *name, const char *value)
@@ -93,24 +102,36 @@ static void add_line(struct evkeyvalq *lines, const char *name, const char *valu
     INVARIANT(status == 0, "evhttp refused a response's %s line", name);
 }
 
-/* The status line, the date and the framing. */
-static void format_start(struct codec *codec, const struct response *response,
-                         const struct header *date, const struct response_framing *framing,
-                         struct buffer *out)
+static void add_lines(struct evkeyvalq *lines, const struct response *response,
+                      const struct response_framing *framing, struct arena *arena)
 {
-    struct evhttp_request *request = codec->request;
-    struct evkeyvalq *lines = evhttp_request_get_output_headers(request);
-    uint64_t memory[32];
-    struct arena arena;
-    arena_init(&arena, memory, sizeof memory);
-
+    /* These two come first because evhttp searches for them, several times. */
     char digits[TEXT_NUMBER_SIZE];
     if (framing->length != LENGTH_UNKNOWN)
         add_line(lines, "Content-Length", text_number((uint64_t)framing->length, digits).data);
-    if (date)
-        add_line(lines, arena_copy(&arena, date->name).data, arena_copy(&arena, date->value).data);
-    else
+    if (date_is_missing(&response->headers))
         add_line(lines, "Date", date_now());
+
+    for (size_t i = 0; i < response->headers.count; i++) {
+        const struct header *line = &response->headers.lines[i];
+        if (header_is_forwarded(line))
+            add_line(lines, arena_copy(arena, line->name).data,
+                     arena_copy(arena, line->value).data);
+    }
+    if (framing->connection)
+        add_line(lines, "Connection", framing->connection);
+}
+
+void codec_format(struct codec *codec, const struct response *response,
+                  const struct response_framing *framing, struct buffer *out)
+{
+    struct evhttp_request *request = codec->request;
+    struct evkeyvalq *lines = evhttp_request_get_output_headers(request);
+    uint64_t memory[128];
+    struct arena arena;
+    arena_init(&arena, memory, sizeof memory);
+
+    add_lines(lines, response, framing, &arena);
     request->minor = framing->ends_at_close ? 0 : 1; /* its only way not to announce chunks */
     evhttp_send_reply_start(request, response->status,
                             response->reason.size ? arena_copy(&arena, response->reason).data
@@ -120,10 +141,10 @@ static void format_start(struct codec *codec, const struct response *response,
     struct evbuffer *formatted = bufferevent_get_output(codec->bufferevent);
     size_t size = evbuffer_get_length(formatted);
     evbuffer_remove(formatted, buffer_reserve(out, size), size);
-    out->size += size - strlen("\r\n");
+    out->size += size;
 }
 
-static void finish_request(struct codec *codec)
+void codec_finish(struct codec *codec)
 {
     /* Bodies and connections are ended elsewhere. Told this, evhttp just awaits the next head. */
     struct evhttp_request *request = codec->request;
@@ -132,34 +153,6 @@ static void finish_request(struct codec *codec)
     evhttp_clear_headers(evhttp_request_get_output_headers(request));
     evhttp_send_reply_end(request);
     codec->request = NULL;
-}
-
-static bool has_line_end(struct slice text)
-{
-    return text.size && (memchr(text.data, '\n', text.size) || memchr(text.data, '\r', text.size));
-}
-
-void codec_format(struct codec *codec, const struct response *response,
-                  const struct response_framing *framing, struct buffer *out)
-{
-    const struct headers *headers = &response->headers;
-    const struct header *date =
-        date_is_missing(headers) ? NULL : headers_find(headers, HEADER_DATE);
-    format_start(codec, response, date, framing, out);
-    finish_request(codec);
-
-    for (size_t i = 0; i < headers->count; i++) {
-        const struct header *line = &headers->lines[i];
-        if (line == date || !header_is_forwarded(line))
-            continue;
-        size_t start = out->size;
-        header_write(out, line->name, line->value);
-        INVARIANT(!has_line_end((struct slice){out->data + start, out->size - start - 2}),
-                  "a response's %.*s line has a line end in it", SLICE_ARGS(line->name));
-    }
-    if (framing->connection)
-        header_write(out, SLICE("Connection"), slice_of(framing->connection));
-    buffer_add(out, SLICE("\r\n"));
 }
 
 void codec_free(struct codec *codec)

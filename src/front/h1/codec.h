@@ -1,6 +1,5 @@
-/* evhttp, kept to memory: it has one request at a time, and starts the response's head. It never
- * sees a body or touches the socket, so it cannot disagree about framing. Nor does it get the lines
- * that it has no use for, since it spends three allocations and a printf() on each. */
+/* evhttp, kept to memory: it parses one checked head at a time and formats the response's head. It
+ * never sees a body or touches the socket, so it cannot disagree with llhttp about framing. */
 #pragma once
 
 #include "http/message.h"
@@ -11,7 +10,7 @@
 struct codec {
     struct bufferevent *bufferevent;
     struct evhttp_connection *connection;
-    struct evhttp_request *request; /* from codec_begin() to codec_format() */
+    struct evhttp_request *request; /* from codec_parse() to codec_finish() */
 };
 
 /* A server that calls `on_accept` for each connection, which returns codec_init()'s result. */
@@ -25,8 +24,13 @@ struct bufferevent *codec_init(struct codec *codec, struct event_base *base);
  * evhttp gave the connection up. */
 int codec_take_socket(struct codec *codec, struct peer *peer);
 
-/* Gives evhttp a request to respond to. Of the method, only HEAD matters to it. */
-void codec_begin(struct codec *codec, bool is_head);
+/* Parses `head` and adds its lines to `headers`. They are valid until codec_forget_lines() or
+ * codec_finish(). */
+void codec_parse(struct codec *codec, struct slice head, struct headers *headers,
+                 struct arena *arena);
+
+/* Saves their memory, and evhttp its searches through them. */
+void codec_forget_lines(struct codec *codec);
 
 struct response_framing {
     int64_t length;         /* LENGTH_UNKNOWN to leave Content-Length out */
@@ -34,9 +38,12 @@ struct response_framing {
     const char *connection; /* the value of Connection, or NULL */
 };
 
-/* Appends the response's head, without hop-by-hop lines and with a Date. That ends the request. */
+/* Appends the response's head, without hop-by-hop lines and with a Date. */
 void codec_format(struct codec *codec, const struct response *response,
                   const struct response_framing *framing, struct buffer *out);
+
+/* After codec_format(): makes ready for the next head. */
+void codec_finish(struct codec *codec);
 
 /* evhttp shuts the socket's write side as it goes, so close the descriptor only afterwards. */
 void codec_free(struct codec *codec);

@@ -35,8 +35,14 @@ static void dispatch(struct client_conn *client, const struct request *request)
     stream->request.dispatching = true;
     client->front->events->on_request(client->front->owner, &stream->base, request);
     stream->request.dispatching = false;
-    if (client->state != CLIENT_CLOSED && stream->response.state != RESPONSE_NONE)
-        client_advance(client);
+    if (client->state == CLIENT_CLOSED)
+        return;
+    if (stream->response.state == RESPONSE_NONE) {
+        codec_forget_lines(&client->codec);
+        return;
+    }
+    codec_finish(&client->codec);
+    client_advance(client);
 }
 
 static void begin_request(struct client_conn *client, struct slice head)

@@ -8,7 +8,8 @@ struct head_parser {
     struct request *request;
     struct arena *arena;
     struct refusal *refusal;
-    struct headers hop_lines; /* those about this connection; the request gets the others */
+    struct headers hop_lines;   /* those about this connection */
+    struct buffer *evhttp_head; /* the others, under a request line that evhttp accepts */
 };
 
 struct refusal request_framing_refusal(const struct framing *framing)
@@ -71,14 +72,22 @@ static bool read_request_line(struct head_parser *parser, struct slice line)
 
 static bool sort_lines(struct head_parser *parser, struct slice lines)
 {
+    struct buffer *head = parser->evhttp_head;
+    head->size = 0;
+    buffer_add(head, parser->stream->request.is_head ? SLICE("HEAD") : SLICE("POST"));
+    buffer_add(head, SLICE(" / HTTP/1.1\r\n"));
+
     for (struct slice line; (line = head_next_line(&lines)).size;) {
         struct header header;
         if (!head_split_line(line, &header))
             return refuse(parser,
                           refusal_malformed("a header line is not a name, a colon and a value"));
-        headers_append(is_hop_line(&header) ? &parser->hop_lines : &parser->request->headers,
-                       parser->arena, header);
+        if (is_hop_line(&header))
+            headers_append(&parser->hop_lines, parser->arena, header);
+        else
+            buffer_add(head, (struct slice){line.data, line.size + 2});
     }
+    buffer_add(head, SLICE("\r\n"));
     return true;
 }
 
@@ -117,12 +126,15 @@ static bool read_hop_lines(struct head_parser *parser)
 bool request_parse_head(struct client_conn *client, struct slice head, struct request *request,
                         struct arena *arena, struct refusal *refusal)
 {
-    struct head_parser parser = {
-        .stream = &client->stream, .request = request, .arena = arena, .refusal = refusal};
+    struct head_parser parser = {.stream = &client->stream,
+                                 .request = request,
+                                 .arena = arena,
+                                 .refusal = refusal,
+                                 .evhttp_head = &client->front->scratch};
     if (!read_request_line(&parser, head_next_line(&head)) || !sort_lines(&parser, head) ||
         !read_framing(&parser))
         return false;
-    codec_begin(&client->codec, client->stream.request.is_head);
+    codec_parse(&client->codec, buffer_slice(parser.evhttp_head), &request->headers, arena);
     return passes(&parser, check_host(request, client->stream.request.is_http_1_0)) &&
            read_hop_lines(&parser);
 }

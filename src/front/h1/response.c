@@ -73,6 +73,8 @@ void response_write_head(struct client_conn *client, const struct response *resp
     size_t start = out->size;
     codec_format(&client->codec, response, &framing, out);
     account_for_probe(client, out, start);
+    if (!request->dispatching)
+        codec_finish(&client->codec);
 }
 
 void response_write_body(struct client_conn *client, struct slice piece)
@@ -99,8 +101,11 @@ void response_write_problem(struct client_conn *client, const struct problem *pr
     struct arena arena = {0};
     struct response response = {0};
     struct buffer body = {0};
-    if (!client->codec.request) /* evhttp responds only to a request that it has */
-        codec_begin(&client->codec, client->stream.request.is_head);
+    if (!client->codec.request) /* evhttp responds only to a request that it has parsed */
+        codec_parse(&client->codec,
+                    client->stream.request.is_head ? SLICE("HEAD / HTTP/1.1\r\n\r\n")
+                                                   : SLICE("POST / HTTP/1.1\r\n\r\n"),
+                    &response.headers, &arena);
     problem_render(problem, NULL, &response, &body, &arena);
     response.length = (int64_t)body.size;
     response_write_head(client, &response);
