@@ -66,6 +66,7 @@ GROUPS: dict[str, dict[str, Row]] = {
     },
     "http2": {
         "first-h2": _cost("HTTP/2", Traffic("first", protocol="http2"), (3, 5)),
+        "replay-h2": _cost("Replay, HTTP/2", Traffic("replay", protocol="http2")),
         "grpc": _cost("Plain gRPC", Traffic("plain", protocol="grpc"), (1, 2)),
     },
     "stores": {
@@ -80,6 +81,7 @@ GROUPS: dict[str, dict[str, Row]] = {
     },
     "timing": {
         "latency": speed.latency,
+        "auth": speed.auth,
         "report": speed.report,
     },
     "footprint": {
@@ -96,12 +98,10 @@ GROUPS: dict[str, dict[str, Row]] = {
         "plain-60k": _cost("Plain, 60 KB", Traffic("plain", MEDIUM, MEDIUM)),
         "plain-5m": _cost("Plain, 5 MB", Traffic("plain", LARGE, LARGE)),
         "tls-60k": _cost("TLS, 60 KB", Traffic("first", MEDIUM, MEDIUM, tls=True)),
-        "replay-h2": _cost("Replay, HTTP/2", Traffic("replay", protocol="http2")),
         "connect": _cost("New connections", Traffic(reconnect=True)),
         "routes": _cost("500 routes", Traffic(routes=True)),
         "log": _cost("Access log on", Traffic(access_log=True)),
         "workers": speed.workers,
-        "auth": speed.auth,
         "fingerprint": speed.fingerprint,
     },
 }
