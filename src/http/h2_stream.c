@@ -1,15 +1,18 @@
 #include "http/h2_stream.h"
 
 enum {
-    HIGH_WATER = 64 * 1024,
+    HELD_PIECE_SIZE = 64 * 1024,
+    UNCOUNTED_SIZE = CONN_BLOCKED_HIGH_WATER + LOOP_SCRATCH_SIZE,
     /* A long body gets this in place of the protocol's 64 KiB, which is slow over any distance. */
     WIDE_WINDOW = 512 * 1024,
     WINDOWS_SHARE = 4 /* none is widened once this part of `max_buffered` is in use */
 };
 
+/* What back-pressure leaves is part of any stream's amount, as it is of a connection's. If it
+ * counted, a few slow readers would use up the room of small requests. */
 static size_t counted(const struct buffer *buffer)
 {
-    return buffer->size > BUDGET_SMALL_HOLD ? buffer->size : 0;
+    return buffer->size > UNCOUNTED_SIZE ? buffer->size : 0;
 }
 
 /* A wide window counts in full, because the peer may fill it at any time. */
@@ -84,7 +87,7 @@ static void deliver_held(struct h2_stream *stream)
     size_t taken = 0;
     while (taken < stream->held.size && !stream->is_paused && stream->base.events) {
         struct slice piece =
-            slice_first(slice_after(buffer_slice(&stream->held), taken), HIGH_WATER);
+            slice_first(slice_after(buffer_slice(&stream->held), taken), HELD_PIECE_SIZE);
         taken += piece.size;
         deliver(stream, piece);
     }
@@ -235,11 +238,8 @@ void h2_stream_end(struct h2_stream *stream, const struct headers *trailers)
 
 bool h2_stream_is_congested(const struct stream *base)
 {
-    const struct h2_stream *stream = h2_stream_of(base);
-    if (stream->unsent.size <= CONN_BLOCKED_HIGH_WATER)
-        return false;
-    return stream->unsent.size > HIGH_WATER || stream->session->conn->blocked ||
-           nghttp2_session_get_stream_remote_window_size(stream->session->nghttp2, stream->id) <= 0;
+    /* The connection has a backlog of its own, so a stream needs little. */
+    return h2_stream_of(base)->unsent.size > CONN_BLOCKED_HIGH_WATER;
 }
 
 void h2_stream_init(struct h2_stream *stream, const struct h2_role *role, struct loop *loop)

@@ -102,6 +102,18 @@ def test_a_stream_that_is_not_read_holds_up_no_other(daemon, connect, upstream):
     assert connection.read_response(stalled).body == LARGE
 
 
+def test_streams_that_are_not_read_leave_room_for_small_requests(start_daemon, connect, upstream):
+    daemon = start_daemon({"server": {"max_buffered": "4MiB"}})
+    upstream.default = answer(201, LARGE)
+    assert daemon.post("large").verdict == CREATED
+    connection = connect(daemon, settings={Setting.INITIAL_WINDOW_SIZE: 1})
+    connection.opens_windows = False
+    stalled = [connection.begin(key="large", body=CHARGE) for _ in range(50)]
+    connection.wait(lambda: all(connection.streams[x].data for x in stalled))
+    upstream.default = answer(201)
+    assert daemon.post("small").verdict == CREATED
+
+
 def test_an_upload_that_is_not_taken_holds_up_no_other(daemon, connect, upstream):
     upstream.reads_bodies = False
     barrier = upstream.hold(lambda call: call.answer(
