@@ -213,6 +213,7 @@ class OneRedis(Scenario):
 
 
 class OnePostgres(Scenario):
+    STORE_CACHE = 2 << 20  # libpq's buffers keep the size of their largest batch
     DAEMONS = 2
     SECONDS_PER_FAULT = 2.6
     FAULTS = Scenario.FAULTS + ("postgres_crash", "postgres_crash_and_daemon_kill")
