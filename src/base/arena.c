@@ -3,6 +3,7 @@
 #include "base/freelist.h"
 
 enum {
+    FIRST_BLOCK_SIZE = 480, /* most arenas need no more */
     BLOCK_SIZE = 4000
 };
 
@@ -29,9 +30,10 @@ void *arena_grow(struct arena *arena, size_t size)
 {
     if (size > BLOCK_SIZE / 2)
         return add_block(arena, size);
-    char *block = add_block(arena, BLOCK_SIZE);
+    size_t room = !arena->next && size <= FIRST_BLOCK_SIZE ? FIRST_BLOCK_SIZE : BLOCK_SIZE;
+    char *block = add_block(arena, room);
     arena->next = block + size;
-    arena->room = BLOCK_SIZE - size;
+    arena->room = room - size;
     return block;
 }
 

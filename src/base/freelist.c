@@ -11,7 +11,7 @@ enum {
 #if defined(__SANITIZE_ADDRESS__)
     CAPACITY = 0 /* a kept block would hide its use after free */
 #else
-    CAPACITY = 512 * 1024
+    CAPACITY = 768 * 1024 /* what about a hundred requests under way need */
 #endif
 };
 

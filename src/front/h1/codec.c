@@ -102,19 +102,23 @@ static void add_line(struct evkeyvalq *lines, const char *name, const char *valu
     INVARIANT(status == 0, "evhttp refused a response's %s line", name);
 }
 
+static bool is_own_date(const struct header *line)
+{
+    return line->kind == HEADER_DATE && header_is_forwarded(line);
+}
+
+/* Those that evhttp acts on. It would add a Date of its own if it saw none. */
 static void add_lines(struct evkeyvalq *lines, const struct response *response,
                       const struct response_framing *framing, struct arena *arena)
 {
-    /* These two come first because evhttp searches for them, several times. */
     char digits[TEXT_NUMBER_SIZE];
     if (framing->length != LENGTH_UNKNOWN)
         add_line(lines, "Content-Length", text_number((uint64_t)framing->length, digits).data);
     if (date_is_missing(&response->headers))
         add_line(lines, "Date", date_now());
-
     for (size_t i = 0; i < response->headers.count; i++) {
         const struct header *line = &response->headers.lines[i];
-        if (header_is_forwarded(line))
+        if (is_own_date(line))
             add_line(lines, arena_copy(arena, line->name).data,
                      arena_copy(arena, line->value).data);
     }
@@ -122,26 +126,37 @@ static void add_lines(struct evkeyvalq *lines, const struct response *response,
         add_line(lines, "Connection", framing->connection);
 }
 
+/* Without the empty line that ends it. */
+static void take_head(struct evbuffer *formatted, struct buffer *out)
+{
+    size_t size = evbuffer_get_length(formatted);
+    evbuffer_remove(formatted, buffer_reserve(out, size), size);
+    out->size += size - strlen("\r\n");
+}
+
 void codec_format(struct codec *codec, const struct response *response,
                   const struct response_framing *framing, struct buffer *out)
 {
     struct evhttp_request *request = codec->request;
-    struct evkeyvalq *lines = evhttp_request_get_output_headers(request);
-    uint64_t memory[128];
+    uint64_t memory[32];
     struct arena arena;
     arena_init(&arena, memory, sizeof memory);
 
-    add_lines(lines, response, framing, &arena);
+    add_lines(evhttp_request_get_output_headers(request), response, framing, &arena);
     request->minor = framing->ends_at_close ? 0 : 1; /* its only way not to announce chunks */
     evhttp_send_reply_start(request, response->status,
                             response->reason.size ? arena_copy(&arena, response->reason).data
                                                   : NULL);
     arena_free(&arena);
+    take_head(bufferevent_get_output(codec->bufferevent), out);
 
-    struct evbuffer *formatted = bufferevent_get_output(codec->bufferevent);
-    size_t size = evbuffer_get_length(formatted);
-    evbuffer_remove(formatted, buffer_reserve(out, size), size);
-    out->size += size;
+    /* evhttp has nothing to decide about these, and would allocate and printf() each. */
+    for (size_t i = 0; i < response->headers.count; i++) {
+        const struct header *line = &response->headers.lines[i];
+        if (header_is_forwarded(line) && !is_own_date(line))
+            header_write(out, line->name, line->value);
+    }
+    buffer_add(out, SLICE("\r\n"));
 }
 
 void codec_finish(struct codec *codec)

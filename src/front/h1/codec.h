@@ -1,4 +1,4 @@
-/* evhttp, kept to memory: it parses one checked head at a time and formats the response's head. It
+/* evhttp, kept to memory: it parses one checked head at a time and begins the response's head. It
  * never sees a body or touches the socket, so it cannot disagree with llhttp about framing. */
 #pragma once
 

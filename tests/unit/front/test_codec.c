@@ -27,8 +27,8 @@ static void assert_round_trip(struct codec *codec, struct response_framing frami
     struct arena arena = {0};
     struct buffer out = {0};
     struct response response = {.status = 200};
-    codec_parse(codec, SLICE("POST / HTTP/1.1\r\nDate:\t today \r\n\r\n"), &response.headers,
-                &arena);
+    codec_parse(codec, SLICE("POST / HTTP/1.1\r\nVia: a\r\nDate:\t today \r\n\r\n"),
+                &response.headers, &arena);
     codec_format(codec, &response, &framing, &out);
     codec_finish(codec);
     assert_slice(buffer_slice(&out), expected);
@@ -52,11 +52,12 @@ START_TEST(evhttp_gives_up_the_socket_and_never_ends_a_connection_itself)
 
     assert_round_trip(&codec, (struct response_framing){5, false, "close"},
                       "HTTP/1.1 200 OK\r\nContent-Length: 5\r\nDate: today\r\n"
-                      "Connection: close\r\n\r\n");
+                      "Connection: close\r\nVia: a\r\n\r\n");
     assert_round_trip(&codec, (struct response_framing){LENGTH_UNKNOWN, true, NULL},
-                      "HTTP/1.0 200 OK\r\nDate: today\r\n\r\n");
+                      "HTTP/1.0 200 OK\r\nDate: today\r\nVia: a\r\n\r\n");
     assert_round_trip(&codec, (struct response_framing){LENGTH_UNKNOWN, false, NULL},
-                      "HTTP/1.1 200 OK\r\nDate: today\r\nTransfer-Encoding: chunked\r\n\r\n");
+                      "HTTP/1.1 200 OK\r\nDate: today\r\nTransfer-Encoding: chunked\r\n"
+                      "Via: a\r\n\r\n");
 
     char byte;
     ck_assert_int_eq(recv(client, &byte, 1, MSG_DONTWAIT), -1);
