@@ -153,8 +153,11 @@ void codec_format(struct codec *codec, const struct response *response,
     /* evhttp has nothing to decide about these, and would allocate and printf() each. */
     for (size_t i = 0; i < response->headers.count; i++) {
         const struct header *line = &response->headers.lines[i];
-        if (header_is_forwarded(line) && !is_own_date(line))
-            header_write(out, line->name, line->value);
+        if (!header_is_forwarded(line) || is_own_date(line))
+            continue;
+        INVARIANT(!line->value.size || !memchr(line->value.data, '\n', line->value.size),
+                  "a response's %.*s line holds a line feed", SLICE_ARGS(line->name));
+        header_write(out, line->name, line->value);
     }
     buffer_add(out, SLICE("\r\n"));
 }
