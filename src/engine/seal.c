@@ -1,16 +1,13 @@
 #include "engine/seal.h"
 
 #include "base/freelist.h"
-#include "base/invariant.h"
 #include "engine/encoding.h"
+#include "identity/cipher.h"
 
 #include <limits.h>
-#include <openssl/evp.h>
 #include <sys/param.h>
 
 enum {
-    NONCE_SIZE = 12,
-    TAG_SIZE = 16,
     LONGEST_LENGTHS = 6 /* of the reason and of the lines, as they are encoded */
 };
 
@@ -22,31 +19,8 @@ struct sealer {
 
     EVP_CIPHER_CTX *context;
     size_t offset; /* how much of head, body and tag has been made */
-    char tag[TAG_SIZE];
+    char tag[CIPHER_TAG_SIZE];
 };
-
-static EVP_CIPHER *cipher;
-
-/* Making a context costs as much as sealing a small response, so each thread keeps one. */
-static pthread_key_t spare_context;
-
-static void free_context(void *context)
-{
-    EVP_CIPHER_CTX_free(context);
-}
-
-static void fetch_cipher(void)
-{
-    int status = pthread_key_create(&spare_context, free_context);
-    INVARIANT(status == 0, "no key is left for thread-specific data");
-    cipher = memory_check(EVP_CIPHER_fetch(NULL, "AES-256-GCM", NULL));
-}
-
-/* With a cipher at hand, OpenSSL fails only for lack of memory. */
-static void check(int succeeded)
-{
-    memory_check(succeeded ? cipher : NULL);
-}
 
 /* Each record has a key of its own, so one nonce serves. The key also vouches for the fields that
  * decide who gets which status: change one, and the response does not open. */
@@ -63,34 +37,6 @@ static struct sha256 derive_key(const struct record *record, const struct sha256
     hash_add_byte(&hash, record->in_doubt);
     hash_finish(&hash, &record_key, sizeof record_key);
     return record_key;
-}
-
-static EVP_CIPHER_CTX *start_cipher(const struct sha256 *key, bool encrypts)
-{
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    static const uint8_t nonce[NONCE_SIZE];
-    pthread_once(&once, fetch_cipher);
-
-    EVP_CIPHER_CTX *spare = pthread_getspecific(spare_context);
-    pthread_setspecific(spare_context, NULL);
-    EVP_CIPHER_CTX *context = spare ? spare : memory_check(EVP_CIPHER_CTX_new());
-    check(EVP_CipherInit_ex2(context, spare ? NULL : cipher, key->bytes, nonce, encrypts, NULL));
-    return context;
-}
-
-static void end_cipher(EVP_CIPHER_CTX *context)
-{
-    if (context &&
-        (pthread_getspecific(spare_context) || pthread_setspecific(spare_context, context)))
-        EVP_CIPHER_CTX_free(context);
-}
-
-static void run_cipher(EVP_CIPHER_CTX *context, struct slice in, char *out)
-{
-    int size;
-    if (in.size)
-        check(EVP_CipherUpdate(context, (uint8_t *)out, &size, (const uint8_t *)in.data,
-                               (int)in.size));
 }
 
 static size_t size_of_lines(const struct headers *headers)
@@ -111,7 +57,7 @@ static size_t size_of_all_lines(const struct stored_response *response)
 bool seal_needs_pieces(const struct stored_response *response)
 {
     size_t head_size = LONGEST_LENGTHS + response->reason.size + size_of_all_lines(response);
-    return head_size + response->body.size + TAG_SIZE > LARGEST_INLINE_RESPONSE;
+    return head_size + response->body.size + CIPHER_TAG_SIZE > LARGEST_INLINE_RESPONSE;
 }
 
 static void put_lines(struct buffer *out, const struct headers *headers)
@@ -148,19 +94,16 @@ static void seal_up_to(struct sealer *sealer, size_t end, struct buffer *out)
     struct slice head = overlap(buffer_slice(&sealer->head), 0, start, end);
     struct slice body = overlap(sealer->body, sealer->head.size, start, end);
     if (!start) {
-        end_cipher(sealer->context);
-        sealer->context = start_cipher(&sealer->key, true);
+        cipher_end(sealer->context);
+        sealer->context = cipher_start(&sealer->key, true);
     }
     buffer_presize(out, out->size + end - start);
-    run_cipher(sealer->context, head, out->data + out->size);
-    run_cipher(sealer->context, body, out->data + out->size + head.size);
+    cipher_run(sealer->context, head, out->data + out->size);
+    cipher_run(sealer->context, body, out->data + out->size + head.size);
     out->size += head.size + body.size;
-    if (start <= tag_offset && tag_offset < end) {
-        int none;
-        check(EVP_CipherFinal_ex(sealer->context, (uint8_t *)sealer->tag, &none));
-        check(EVP_CIPHER_CTX_ctrl(sealer->context, EVP_CTRL_AEAD_GET_TAG, TAG_SIZE, sealer->tag));
-    }
-    buffer_add(out, overlap((struct slice){sealer->tag, TAG_SIZE}, tag_offset, start, end));
+    if (start <= tag_offset && tag_offset < end)
+        cipher_make_tag(sealer->context, sealer->tag);
+    buffer_add(out, overlap((struct slice){sealer->tag, CIPHER_TAG_SIZE}, tag_offset, start, end));
     sealer->offset = end;
 }
 
@@ -170,7 +113,7 @@ struct sealer *seal_record(const struct record *record, const struct stored_resp
     struct sealer *sealer = freelist_alloc(sizeof *sealer);
     *sealer = (struct sealer){.key = derive_key(record, key), .body = response->body};
     put_head(&sealer->head, response);
-    size_t size = sealer->head.size + sealer->body.size + TAG_SIZE;
+    size_t size = sealer->head.size + sealer->body.size + CIPHER_TAG_SIZE;
 
     struct record done = *record;
     done.state = RECORD_DONE;
@@ -208,7 +151,7 @@ void sealer_free(struct sealer *sealer)
 {
     if (!sealer)
         return;
-    end_cipher(sealer->context);
+    cipher_end(sealer->context);
     buffer_free(&sealer->head);
     freelist_free(sealer);
 }
@@ -216,18 +159,15 @@ void sealer_free(struct sealer *sealer)
 /* `out` has room for `sealed`, and may be the same place. */
 static bool decrypt(const struct sha256 *key, struct slice sealed, char *out, struct slice *plain)
 {
-    if (sealed.size < TAG_SIZE || sealed.size > INT_MAX)
+    if (sealed.size < CIPHER_TAG_SIZE || sealed.size > INT_MAX)
         return false;
-    sealed.size -= TAG_SIZE;
+    sealed.size -= CIPHER_TAG_SIZE;
     *plain = (struct slice){out, sealed.size};
 
-    EVP_CIPHER_CTX *context = start_cipher(key, false);
-    int none;
-    run_cipher(context, sealed, out);
-    check(EVP_CIPHER_CTX_ctrl(context, EVP_CTRL_AEAD_SET_TAG, TAG_SIZE,
-                              (void *)(sealed.data + sealed.size)));
-    bool is_intact = EVP_CipherFinal_ex(context, (uint8_t *)out + sealed.size, &none);
-    end_cipher(context);
+    EVP_CIPHER_CTX *context = cipher_start(key, false);
+    cipher_run(context, sealed, out);
+    bool is_intact = cipher_check_tag(context, sealed.data + sealed.size);
+    cipher_end(context);
     return is_intact;
 }
 

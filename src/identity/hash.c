@@ -1,8 +1,6 @@
 #include "identity/hash.h"
 
-#include "base/memory.h"
-
-#include <openssl/evp.h>
+#include "identity/cipher.h"
 
 void hash_start(struct hash *hash, enum hash_tag tag)
 {
@@ -24,17 +22,11 @@ void hash_spill(struct hash *hash, struct slice bytes)
 
 void hash_add_gmac(struct hash *hash, struct slice bytes)
 {
-    static const uint8_t nonce[12];
-    uint8_t tag[16];
-    int none;
-    EVP_CIPHER_CTX *context = memory_check(EVP_CIPHER_CTX_new());
-    bool done =
-        EVP_EncryptInit_ex2(context, EVP_aes_256_gcm(), hash->bulk_key->bytes, nonce, NULL) &&
-        EVP_EncryptUpdate(context, NULL, &none, (const uint8_t *)bytes.data, (int)bytes.size) &&
-        EVP_EncryptFinal_ex(context, tag, &none) &&
-        EVP_CIPHER_CTX_ctrl(context, EVP_CTRL_AEAD_GET_TAG, sizeof tag, tag);
-    memory_check(done ? context : NULL);
-    EVP_CIPHER_CTX_free(context);
+    char tag[CIPHER_TAG_SIZE];
+    EVP_CIPHER_CTX *context = cipher_start(hash->bulk_key, true);
+    cipher_run(context, bytes, NULL);
+    cipher_make_tag(context, tag);
+    cipher_end(context);
     hash_add_object(hash, tag, sizeof tag);
 }
 
