@@ -3,11 +3,17 @@
 #include "base/text.h"
 #include "identity/json_layout.h"
 
+#include <sys/param.h>
+
 enum {
     /* An object of this size gives way to its digest, so that reordering the objects around it
      * does not move its bytes again and again. Part of the stored format. */
     LARGE_OBJECT = 2048,
-    MAX_LAYOUTS = 64
+    MAX_LAYOUTS = 64,
+    /* An object that has a layout is written this far ahead, so that sorting it is one move back,
+     * not two by way of `scratch`. */
+    GAP = LARGE_OBJECT + JSON_STRIDE,
+    MAX_GAPS = 4 /* open at once */
 };
 
 struct reader {
@@ -18,7 +24,7 @@ struct reader {
     struct json_probes probes;
     const struct sha256 *bulk_key;
     struct arena *arena;
-    size_t depth, layouts_tried;
+    size_t depth, layouts_tried, gaps_left;
     const char *limit_met;
     char scratch[LARGE_OBJECT + JSON_STRIDE];
 };
@@ -181,10 +187,9 @@ static inline struct slice whole_member(const struct reader *reader, const struc
 }
 
 /* `order` is NULL for members that are sorted. */
-static inline void reorder_members(struct reader *reader, const struct member *members,
-                                   const uint8_t *order, size_t count, char *start)
+static inline void gather_members(const struct reader *reader, const struct member *members,
+                                  const uint8_t *order, size_t count, char *next)
 {
-    char *next = reader->scratch;
     for (size_t i = 0; i < count; i++) {
         struct slice bytes = whole_member(reader, &members[order ? order[i] : i]);
         size_t moved = 0;
@@ -193,7 +198,6 @@ static inline void reorder_members(struct reader *reader, const struct member *m
         while ((moved += JSON_STRIDE) < bytes.size);
         next += bytes.size;
     }
-    memcpy(start, reader->scratch, (size_t)(next - reader->scratch));
 }
 
 /* Not inlined, to keep the hash off the stack of each level of nesting. */
@@ -218,6 +222,24 @@ digest_members(const struct reader *reader, const struct member *members, size_t
     return start + 1 + HASH_SIZE;
 }
 
+/* Writes the members in order from `start` on, and returns the end. `order` is NULL if unknown. */
+static inline char *order_members(struct reader *reader, struct member *members, size_t count,
+                                  const uint8_t *order, struct slice written, char *start)
+{
+    bool is_large = written.size >= LARGE_OBJECT;
+    if (is_large || !order)
+        members_sort(members, count, reader->output);
+    if (is_large)
+        return digest_members(reader, members, count, start);
+    if (written.data != start) {
+        gather_members(reader, members, order, count, start);
+    } else if (count > 1) {
+        gather_members(reader, members, order, count, reader->scratch);
+        memcpy(start, reader->scratch, written.size);
+    }
+    return start + written.size;
+}
+
 static struct json_cursor read_object(struct reader *reader, struct json_cursor at, bool probed,
                                       struct json_layout **layout)
 {
@@ -225,8 +247,13 @@ static struct json_cursor read_object(struct reader *reader, struct json_cursor 
     struct json_layout *guess = layout ? *layout : NULL;
     size_t known = 0, expected = guess ? guess->count : 0;
     at = open_container(reader, at);
-    char *start = at.out;
-    for (bool more = *at.in != '}'; at.out && more; more = at.out && skip_mark(&at.in, ','))
+    if (!at.out)
+        return at;
+    bool has_gap = guess && reader->gaps_left;
+    char *start = at.out, *first = start + (has_gap ? GAP : 0);
+    reader->gaps_left -= has_gap;
+    at.out = first;
+    for (bool more = *at.in != '}'; more; more = at.out && skip_mark(&at.in, ','))
         at = known < expected && layout_name_is_at(&guess->names[known], at.in)
                  ? read_known_member(reader, at, &guess->names[known++])
                  : read_member(reader, at, probed);
@@ -236,17 +263,12 @@ static struct json_cursor read_object(struct reader *reader, struct json_cursor 
     struct member *members = reader->members.items + outer_count;
     size_t count = reader->members.count - outer_count;
     reader->members.count = outer_count;
+    reader->gaps_left += has_gap;
     if (layout && !guess && reader->layouts_tried++ < MAX_LAYOUTS)
         *layout = json_layout_new(members, count, reader->output, reader->arena);
-    if (at.out - start >= LARGE_OBJECT) {
-        members_sort(members, count, reader->output);
-        at.out = digest_members(reader, members, count, start);
-    } else if (guess && known == count && count == expected) {
-        reorder_members(reader, members, guess->order, count, start);
-    } else if (count > 1) {
-        members_sort(members, count, reader->output);
-        reorder_members(reader, members, NULL, count, start);
-    }
+    const uint8_t *order = guess && known == count && count == expected ? guess->order : NULL;
+    struct slice written = {first, (size_t)(at.out - first)};
+    at.out = order_members(reader, members, count, order, written, start);
     return close_container(reader, at, '}');
 }
 
@@ -255,7 +277,8 @@ static struct json_cursor read_object(struct reader *reader, struct json_cursor 
 static void reader_init(struct reader *reader, struct slice document, struct json_probes probes,
                         struct arena *arena)
 {
-    size_t head_start = document.size / 2 + JSON_PADDING;
+    reader->gaps_left = MIN(document.size / GAP, MAX_GAPS);
+    size_t head_start = document.size / 2 + JSON_PADDING + reader->gaps_left * GAP;
     reader->output = arena_alloc(arena, head_start + document.size + JSON_PADDING);
     reader->input = json_input_prepare(document, reader->output + head_start);
     reader->document = document;

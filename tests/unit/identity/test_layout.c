@@ -45,25 +45,55 @@ static struct slice canonical_of(struct slice text, struct arena *arena)
     return canonical;
 }
 
+/* Each call of `write` is one element. */
+static void assert_list_reads_as_elements(void (*write)(struct buffer *out, uint64_t seed),
+                                          uint64_t seed)
+{
+    struct arena arena = {0};
+    struct buffer list = {0}, expected = {0};
+    buffer_add_byte(&expected, '[');
+    for (int i = 0; i < 8; i++) {
+        buffer_add_byte(&list, i ? ',' : '[');
+        size_t start = list.size;
+        write(&list, seed);
+        buffer_add(&expected, canonical_of(slice_after(buffer_slice(&list), start), &arena));
+    }
+    buffer_add_byte(&list, ']');
+    buffer_add_byte(&expected, ']');
+    ck_assert(slice_equal(canonical_of(buffer_slice(&list), &arena), buffer_slice(&expected)));
+    buffer_free(&list);
+    buffer_free(&expected);
+    arena_free(&arena);
+}
+
+static void write_noisy_object(struct buffer *out, uint64_t shape)
+{
+    static uint64_t noise;
+    write_object(out, shape, &noise, 0);
+}
+
 START_TEST(a_list_reads_as_its_elements_do)
 {
-    for (uint64_t seed = 0, noise = 0; seed < 500; seed++) {
-        struct arena arena = {0};
-        struct buffer list = {0}, expected = {0};
-        buffer_add_byte(&expected, '[');
-        for (int i = 0; i < 8; i++) {
-            buffer_add_byte(&list, i ? ',' : '[');
-            size_t start = list.size;
-            write_object(&list, seed, &noise, 0);
-            buffer_add(&expected, canonical_of(slice_after(buffer_slice(&list), start), &arena));
-        }
-        buffer_add_byte(&list, ']');
-        buffer_add_byte(&expected, ']');
-        ck_assert(slice_equal(canonical_of(buffer_slice(&list), &arena), buffer_slice(&expected)));
-        buffer_free(&list);
-        buffer_free(&expected);
-        arena_free(&arena);
-    }
+    for (uint64_t seed = 0; seed < 500; seed++)
+        assert_list_reads_as_elements(write_noisy_object, seed);
+}
+END_TEST
+
+/* Nested past the reader's gaps, with the numbers that grow most. */
+static void write_deep_object(struct buffer *out, uint64_t numbers)
+{
+    for (int depth = 0; depth < 6; depth++)
+        buffer_add(out, SLICE("{\"b\":1,\"a\":"));
+    buffer_add(out, SLICE("[1"));
+    while (numbers--)
+        buffer_add(out, SLICE(",1.1"));
+    buffer_add(out, SLICE("]}}}}}}"));
+}
+
+START_TEST(so_does_one_of_deep_objects_on_both_sides_of_the_large_size)
+{
+    for (uint64_t numbers = 0; numbers < 400; numbers++)
+        assert_list_reads_as_elements(write_deep_object, numbers);
 }
 END_TEST
 
@@ -78,5 +108,6 @@ END_TEST
 Suite *unit_suite(void)
 {
     return UNIT_SUITE("layout", a_list_reads_as_its_elements_do,
+                      so_does_one_of_deep_objects_on_both_sides_of_the_large_size,
                       a_known_name_excuses_no_raw_control_character);
 }
