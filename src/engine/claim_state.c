@@ -1,6 +1,7 @@
 #include "engine/claim_state.h"
 
 #include "base/invariant.h"
+#include "engine/settle.h"
 
 #include <sys/param.h>
 
@@ -282,13 +283,26 @@ static void on_probe_reply(struct claim_state *state, enum store_result result, 
     }
 }
 
-static void on_settlement_reply(struct claim_state *state, enum store_result result, int64_t now_ms,
-                                struct claim_step *step)
+/* Whether this attempt may have run beside another. One that did nothing has not, and neither has
+ * one that settle_url recorded before its own result came. */
+static bool is_superseded(const struct claim_state *state, const struct store_reply *reply)
 {
+    if (reply->result != STORE_FOUND || state->settlement == SETTLEMENT_RELEASE)
+        return false;
+    struct record own, found;
+    read_running(state, &own);
+    return !record_decode(&found, &state->id, reply->current.value) ||
+           !settle_has_kept(&found, &own.attempt);
+}
+
+static void on_settlement_reply(struct claim_state *state, const struct store_reply *reply,
+                                int64_t now_ms, struct claim_step *step)
+{
+    enum store_result result = reply->result;
     if (state->phase == CLAIM_SETTLING)
-        step->event = is_failure(result)      ? CLAIM_SETTLEMENT_DELAYED
-                      : result == STORE_FOUND ? CLAIM_SUPERSEDED
-                                              : CLAIM_SETTLED;
+        step->event = is_failure(result)            ? CLAIM_SETTLEMENT_DELAYED
+                      : is_superseded(state, reply) ? CLAIM_SUPERSEDED
+                                                    : CLAIM_SETTLED;
     if (state->phase == CLAIM_SETTLING)
         state->phase = CLAIM_RETRYING;
 
@@ -326,7 +340,7 @@ void claim_state_on_reply(struct claim_state *state, const struct store_reply *r
     else if (state->phase == CLAIM_CLAIMING || state->phase == CLAIM_INSPECTING)
         on_claim_reply(state, reply, now_ms, step);
     else
-        on_settlement_reply(state, reply->result, now_ms, step);
+        on_settlement_reply(state, reply, now_ms, step);
     /* Or they would pile up while the store is away, as no client waits for them. */
     if (state->is_observed && (state->phase == CLAIM_RETRYING || state->phase == CLAIM_SWEEPING))
         state->phase = CLAIM_OVER;

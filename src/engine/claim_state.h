@@ -62,7 +62,7 @@ enum claim_event {
     CLAIM_FOUND_NOTHING, /* for one that only looks */
     CLAIM_SETTLED,
     CLAIM_SETTLEMENT_DELAYED,
-    CLAIM_SUPERSEDED /* the record is another attempt's by now */
+    CLAIM_SUPERSEDED /* it may have run, but the record is another owner's by now */
 };
 
 struct claim_step {

@@ -64,6 +64,13 @@ bool settle_takes_verdict(const struct record *record, int64_t remaining_ms,
            (record->in_doubt || record_effective_state(record, remaining_ms) == RECORD_UNKNOWN);
 }
 
+/* An operator's answer has another seal, and an erased record may not be asked about. */
+bool settle_has_kept(const struct record *record, const struct token *attempt)
+{
+    return record->may_ask && token_equal(&record->attempt, attempt) && record_is_done(record) &&
+           record->seal == SEAL_CALLER;
+}
+
 bool settle_check_response(const struct policy *policy, const struct response *response,
                            struct slice body, struct error *error)
 {

@@ -19,6 +19,9 @@ enum settlement settle_read_verdict(const struct response *response, const struc
 bool settle_takes_verdict(const struct record *record, int64_t remaining_ms,
                           const struct token *attempt);
 
+/* Whether the record holds a verdict of `keep` on that attempt. */
+bool settle_has_kept(const struct record *record, const struct token *attempt);
+
 /* Checks an answer against HTTP's rules and the route's limit. */
 bool settle_check_response(const struct policy *policy, const struct response *response,
                            struct slice body, struct error *error);

@@ -172,6 +172,27 @@ def test_an_attempt_of_a_killed_daemon_is_settled(start_settling, upstream, sett
     assert upstream.executions() == 1
 
 
+@pytest.mark.parametrize("word, late_answer, expected", [
+    ("keep", answer(201), CREATED),
+    ("release", answer(503, headers={"Retry-After": "1"}), (503, "released", None)),
+    ("release", answer(201), (201, "stale", None)),  # the application broke its word
+])
+def test_an_attempt_that_ends_after_its_verdict_is_stale_only_if_it_may_have_run_twice(
+        start_settling, upstream, settler, shared_store, word, late_answer, expected):
+    owner, other = (start_settling({**shared_store, "timeout": "20s"}, lease="1s") for _ in "ab")
+    settler.default = verdict(word)
+    barrier, pending = upstream.begin_held(owner, "key", then=late_answer)
+    owner.pause()
+    settled = other.post_until_settled("key")
+    assert settled.verdict == (REPLAYED if word == "keep" else CREATED)
+    barrier.release()
+    owner.resume()
+    assert pending.read_response().verdict == expected
+    retry = owner.post("key")
+    assert (retry.verdict, retry.body) == (REPLAYED, settled.body)
+    assert upstream.executions() == (1 if word == "keep" else 2)
+
+
 def test_of_racing_retries_on_several_daemons_one_runs(start_settling, upstream, settler,
                                                        shared_store):
     daemons = [start_settling(shared_store, wait="20s") for _ in range(3)]
