@@ -283,16 +283,17 @@ static void on_probe_reply(struct claim_state *state, enum store_result result, 
     }
 }
 
-/* Whether this attempt may have run beside another. One that did nothing has not, and neither has
- * one that settle_url recorded before its own result came. */
+/* Whether the store contradicts this attempt's result. A verdict of `keep` on it agrees with any
+ * but a release, and another's record only with a release, as nothing has then run twice. */
 static bool is_superseded(const struct claim_state *state, const struct store_reply *reply)
 {
-    if (reply->result != STORE_FOUND || state->settlement == SETTLEMENT_RELEASE)
+    if (reply->result != STORE_FOUND)
         return false;
     struct record own, found;
     read_running(state, &own);
-    return !record_decode(&found, &state->id, reply->current.value) ||
-           !settle_has_kept(&found, &own.attempt);
+    bool is_kept = record_decode(&found, &state->id, reply->current.value) &&
+                   settle_has_kept(&found, &own.attempt);
+    return state->settlement == SETTLEMENT_RELEASE ? is_kept : !is_kept;
 }
 
 static void on_settlement_reply(struct claim_state *state, const struct store_reply *reply,

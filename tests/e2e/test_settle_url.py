@@ -175,9 +175,11 @@ def test_an_attempt_of_a_killed_daemon_is_settled(start_settling, upstream, sett
 @pytest.mark.parametrize("word, late_answer, expected", [
     ("keep", answer(201), CREATED),
     ("release", answer(503, headers={"Retry-After": "1"}), (503, "released", None)),
-    ("release", answer(201), (201, "stale", None)),  # the application broke its word
+    # In these, the application breaks its word.
+    ("keep", answer(503, headers={"Retry-After": "1"}), (503, "stale", None)),
+    ("release", answer(201), (201, "stale", None)),
 ])
-def test_an_attempt_that_ends_after_its_verdict_is_stale_only_if_it_may_have_run_twice(
+def test_an_attempt_that_ends_after_its_verdict_is_stale_only_if_the_two_disagree(
         start_settling, upstream, settler, shared_store, word, late_answer, expected):
     owner, other = (start_settling({**shared_store, "timeout": "20s"}, lease="1s") for _ in "ab")
     settler.default = verdict(word)
