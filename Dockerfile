@@ -7,6 +7,8 @@ ARG BASE=debian:bookworm-slim
 
 FROM ${BASE} AS build
 WORKDIR /source
+# Debian has no GCC 16 yet.
+ENV CC=clang-22
 RUN apt-get update && apt-get install -y --no-install-recommends make
 COPY Makefile ./
 COPY make/deps.mk make/

@@ -36,7 +36,7 @@ LLHTTP_CFLAGS := -isystem /usr/share/include/llhttp -DLLHTTP_STRICT_MODE=1
 LLHTTP_OBJECTS := $(addprefix $(BUILD)/llhttp/,api.o http.o llhttp.o)
 endif
 
-SOURCE_FLAGS = -std=c11 -D_GNU_SOURCE -DOPENSSL_API_COMPAT=10101 \
+SOURCE_FLAGS = -std=c23 -D_GNU_SOURCE -DOPENSSL_API_COMPAT=10101 \
 	-DIDEMPROXY_VERSION='"$(VERSION)"' -Isrc $(LIBRARY_CFLAGS) $(LLHTTP_CFLAGS)
 COMPILE = $(CC) $(SOURCE_FLAGS) $(CPPFLAGS) $(WARNINGS) $(CFLAGS) $(SANITIZER_FLAGS) -MMD -MP
 LINK = $(CC) $(CFLAGS) $(SANITIZER_FLAGS) $(LDFLAGS) -Wl,-z,relro,-z,now
@@ -46,18 +46,24 @@ MAIN_OBJECT := $(BUILD)/src/daemon/main.o
 OBJECTS := $(filter-out $(MAIN_OBJECT),$(SOURCES:%.c=$(BUILD)/%.o)) $(LLHTTP_OBJECTS)
 ARCHIVE := $(BUILD)/libidemproxy.a
 
-.PHONY: all clean
+.PHONY: all clean compiler
 .DELETE_ON_ERROR:
 all: $(BUILD)/idemproxy
 
-$(BUILD)/idemproxy: $(MAIN_OBJECT) $(ARCHIVE)
+$(BUILD)/idemproxy: $(MAIN_OBJECT) $(OBJECTS)
 	$(LINK) -o $@ $^ $(LIBRARY_LIBS)
 
 $(ARCHIVE): $(OBJECTS)
 	$(RM) $@
 	$(AR) rcs $@ $^
 
-$(BUILD)/%.o: %.c
+# Says what is needed, where an older compiler would only fail on a flag.
+compiler:
+	@printf '#if __GNUC__ < 16 && __clang_major__ < 22\n#error\n#endif\n' | $(CC) -E - >/dev/null 2>&1 \
+		|| { echo '$(CC) is not GCC 16 or Clang 22, or later. On Debian: make deps all CC=clang-22' >&2; \
+		exit 1; }
+
+$(BUILD)/%.o: %.c | compiler
 	@mkdir -p $(@D)
 	$(COMPILE) -c -o $@ $<
 

@@ -63,7 +63,7 @@ static enum idemproxy_result read_record(int folder, const char *name, struct re
     if (file < 0)
         return errno == ENOENT ? IDEMPROXY_ABSENT : IDEMPROXY_FAILED;
     off_t size = lseek(file, 0, SEEK_END);
-    record->file = size >= (off_t)sizeof(struct header) ? malloc((size_t)size) : NULL;
+    record->file = size >= (off_t)sizeof(struct header) ? malloc((size_t)size) : nullptr;
     bool whole = record->file && pread(file, record->file, (size_t)size, 0) == size;
     close(file);
     if (!whole)
@@ -111,7 +111,7 @@ static enum idemproxy_result operate(DIR *root, const struct idemproxy_op *op, c
     for (size_t i = 0; i < IDEMPROXY_ID_SIZE; i++)
         snprintf(name + 2 * i, 3, "%02x", op->id[i]);
 
-    struct record record = {0};
+    struct record record = {};
     int folder = lock_subfolder(root, op->id[0]);
     enum idemproxy_result result =
         folder < 0 ? IDEMPROXY_FAILED : read_record(folder, name, &record);
@@ -135,30 +135,30 @@ static enum idemproxy_result operate(DIR *root, const struct idemproxy_op *op, c
 static enum idemproxy_result on_insert(void *root, const struct idemproxy_op *op,
                                        struct idemproxy_reply *reply)
 {
-    return operate(root, op, write_record, NULL, reply);
+    return operate(root, op, write_record, nullptr, reply);
 }
 
 static enum idemproxy_result on_swap(void *root, const struct idemproxy_op *op,
                                      struct idemproxy_reply *reply)
 {
-    return operate(root, op, op->or_absent ? write_record : NULL, write_record, reply);
+    return operate(root, op, op->or_absent ? write_record : nullptr, write_record, reply);
 }
 
 static enum idemproxy_result on_remove(void *root, const struct idemproxy_op *op,
                                        struct idemproxy_reply *reply)
 {
-    return operate(root, op, NULL, remove_record, reply);
+    return operate(root, op, nullptr, remove_record, reply);
 }
 
 static enum idemproxy_result on_get(void *root, const struct idemproxy_op *op,
                                     struct idemproxy_reply *reply)
 {
-    return operate(root, op, NULL, NULL, reply);
+    return operate(root, op, nullptr, nullptr, reply);
 }
 
 static bool scan_file(int folder, const char *name, struct idemproxy_reply *reply)
 {
-    struct record record = {0};
+    struct record record = {};
     enum idemproxy_result result = read_record(folder, name, &record);
     if (result == IDEMPROXY_FOUND)
         reply->found(reply, record.file->id, record.value, record.remaining_ms);
@@ -171,9 +171,9 @@ static bool scan_file(int folder, const char *name, struct idemproxy_reply *repl
 static enum idemproxy_result on_scan(void *root, char cursor[IDEMPROXY_CURSOR_SIZE],
                                      struct idemproxy_reply *reply)
 {
-    unsigned number = (unsigned)strtoul(cursor, NULL, 10) % SUBFOLDERS;
+    unsigned number = (unsigned)strtoul(cursor, nullptr, 10) % SUBFOLDERS;
     DIR *folder = fdopendir(lock_subfolder(root, number));
-    bool whole = folder != NULL;
+    bool whole = folder != nullptr;
     for (struct dirent *entry; whole && (entry = readdir(folder));)
         whole = entry->d_name[0] == '.' || scan_file(dirfd(folder), entry->d_name, reply);
     if (!whole)
@@ -190,7 +190,7 @@ static enum idemproxy_result on_scan(void *root, char cursor[IDEMPROXY_CURSOR_SI
 static void *on_connect(const struct idemproxy_settings *settings, struct idemproxy_reply *reply)
 {
     bool exists = mkdir(settings->argument, 0700) == 0 || errno == EEXIST;
-    DIR *root = exists ? opendir(settings->argument) : NULL;
+    DIR *root = exists ? opendir(settings->argument) : nullptr;
     if (!root)
         reply->explain(reply, *settings->argument ? strerror(errno) : "name a folder after the ?");
     return root;

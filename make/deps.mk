@@ -1,18 +1,19 @@
 # Debian's packages: `make deps` for building and the example, `make test-deps` for the rest.
 
-BUILD_PACKAGES := gcc libc6-dev make pkg-config libevent-dev libhiredis-dev libssl-dev \
+# Debian 12 and 13 have no GCC 16. With CC=clang-22, their Clang is installed and used.
+BUILD_PACKAGES := $(filter clang-%,$(CC)) binutils libc6-dev make pkg-config libevent-dev libhiredis-dev libssl-dev \
 	libsqlite3-dev libpq-dev zlib1g-dev libbrotli-dev libzstd-dev \
 	libnghttp2-dev 'libllhttp-dev | node-llhttp' lowdown
 EXAMPLE_PACKAGES := python3 curl
 TEST_PACKAGES := check python3-pytest python3-pytest-xdist openssl ca-certificates util-linux \
-	redis-server redis-sentinel postgresql pgbouncer nginx gunicorn nodejs npm \
+	redis-server redis-sentinel postgresql pgbouncer nginx gunicorn \
 	uwsgi uwsgi-plugin-python3 python3-django python3-requests python3-urllib3 \
 	python3-psycopg2 python3-jwt nghttp2-client haproxy python3-hpack python3-grpcio \
 	brotli zstd prometheus nftables iproute2 gcovr libfaketime jq python3-yaml
 BENCH_PACKAGES := wrk libnginx-mod-http-lua lua-nginx-redis lua-cjson
-LINT_PACKAGES := clang clang-format clang-tidy libclang-rt-dev flake8 musl-tools
+LINT_PACKAGES := clang-22 clang-format-22 clang-tidy-22 libclang-rt-22-dev flake8 musl-tools
 
-# `satisfy`, unlike `install`, takes alternatives, and leaves a Node.js that brings its own npm.
+# `satisfy`, unlike `install`, takes alternatives.
 APT := $(if $(filter 0,$(shell id -u)),,sudo) env DEBIAN_FRONTEND=noninteractive apt-get -q
 APT_SATISFY := $(APT) satisfy -y --no-install-recommends
 
@@ -29,4 +30,4 @@ deps:
 
 test-deps: deps
 	$(APT_SATISFY) $(TEST_PACKAGES) $(BENCH_PACKAGES) $(LINT_PACKAGES)
-	npm ci --prefix tests/e2e --ignore-scripts --no-audit --no-fund
+	npm ci --prefix tests/e2e --engine-strict --ignore-scripts --no-audit --no-fund

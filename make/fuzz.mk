@@ -9,7 +9,7 @@ FUZZ_RUNS := $(FUZZ:%=fuzz-run/%)
 
 .PHONY: fuzz $(FUZZ_RUNS)
 fuzz: | $(REQUESTED_DEPS)
-	@$(MAKE) $(JOBS) CC=clang BUILD=build/fuzz SANITIZE=fuzzer-no-link,address,undefined $(FUZZ_RUNS)
+	@$(MAKE) $(JOBS) CC=clang-22 BUILD=build/fuzz SANITIZE=fuzzer-no-link,address,undefined $(FUZZ_RUNS)
 
 $(FUZZ_RUNS): fuzz-run/%: $(BUILD)/tests/fuzz/fuzz_%
 	@mkdir -p $(BUILD)/corpus/$*

@@ -12,7 +12,7 @@ lint: | $(REQUESTED_DEPS)
 		lint-format lint-python lint-layers lint-warnings lint-musl lint-tidy
 
 lint-format:
-	@clang-format --dry-run --Werror $(C_FILES)
+	@clang-format-22 --dry-run --Werror $(C_FILES)
 
 lint-python:
 	@$(PYTHON) -m flake8
@@ -38,13 +38,13 @@ lint-warnings:
 # musl's headers come first, then the other libraries'. A header that only glibc has fails on the
 # macros that musl lacks.
 lint-musl:
-	@musl-gcc -fsyntax-only -Wall -Werror $(SOURCE_FLAGS) -idirafter /usr/include \
+	@REALGCC=$(CC) musl-gcc -fsyntax-only -Wall -Werror $(SOURCE_FLAGS) -idirafter /usr/include \
 		-idirafter /usr/include/$(shell $(CC) -print-multiarch) $(SOURCES)
 
 lint-tidy: $(TIDY_TARGETS)
 
 $(TIDY_TARGETS): lint-tidy/%:
-	@clang-tidy --quiet $* -- $(SOURCE_FLAGS) -Itests/unit -fno-caret-diagnostics
+	@clang-tidy-22 --quiet $* -- $(SOURCE_FLAGS) -Itests/unit -fno-caret-diagnostics
 
 # A plugin includes the header as it is installed.
 lint-tidy/docs/folder_store.c: SOURCE_FLAGS += -Isrc/store

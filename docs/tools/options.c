@@ -39,7 +39,7 @@ static void add_values(const struct option_spec *option, struct buffer *out)
 
 static void print_option(const struct option_spec *option)
 {
-    struct buffer text = {0};
+    struct buffer text = {};
     add_values(option, &text);
     if (option->reload & RELOAD_NEEDS_RESTART)
         buffer_add(&text, SLICE("; restart"));

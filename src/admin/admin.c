@@ -78,8 +78,8 @@ static const struct resource *find_resource(const struct admin_listener *listene
 {
     for (size_t i = 0; i < COUNT_OF(resources); i++)
         if (slice_equal(path, slice_of(resources[i].path)))
-            return listener->takes_commands || !resources[i].is_command ? &resources[i] : NULL;
-    return NULL;
+            return listener->takes_commands || !resources[i].is_command ? &resources[i] : nullptr;
+    return nullptr;
 }
 
 /* The only body of any use is an answer to store. */
@@ -93,7 +93,7 @@ static int64_t largest_body(const struct config *config)
 
 static void refuse(struct stream *client, int status, const char *allow, const char *why)
 {
-    struct arena arena = {0};
+    struct arena arena = {};
     struct response response = {.status = status};
     headers_add(&response.headers, &arena, SLICE("Content-Type"), SLICE("text/plain"));
     if (allow)
@@ -110,16 +110,16 @@ static void on_request(void *owner, struct stream *client, const struct request 
         slice_equal(request->method, SLICE("GET")) || slice_equal(request->method, SLICE("HEAD"));
 
     if (!resource)
-        refuse(client, 404, NULL,
+        refuse(client, 404, nullptr,
                "try /metrics, /healthz, /healthz/store, /healthz/upstream or /readyz\n");
     else if (resource->is_command ? !slice_equal(request->method, SLICE("POST")) : !reads)
         refuse(client, 405, resource->is_command ? "POST" : "GET, HEAD", "wrong method\n");
     else if (request->length == LENGTH_UNKNOWN)
-        refuse(client, 411, NULL, "a body needs a Content-Length\n");
+        refuse(client, 411, nullptr, "a body needs a Content-Length\n");
     else if (request->length && !resource->is_command)
-        refuse(client, 413, NULL, "this request takes no body\n");
+        refuse(client, 413, nullptr, "this request takes no body\n");
     else if (request->length > largest_body(listener->daemon->config))
-        refuse(client, 413, NULL, "the body is over every route's max_stored_response\n");
+        refuse(client, 413, nullptr, "the body is over every route's max_stored_response\n");
     else
         admin_call_start(listener->daemon, client, request, resource->handle);
 }
@@ -153,7 +153,7 @@ struct admin *admin_new(struct loop *loop, struct stores stores, struct config *
     admin->daemon = (struct daemon_state){
         .config = config_retain(config),
         .session = store_session_new(stores.current, loop),
-        .previous_session = stores.previous ? store_session_new(stores.previous, loop) : NULL,
+        .previous_session = stores.previous ? store_session_new(stores.previous, loop) : nullptr,
         .started_ms = now_ms,
         .configured_ms = now_ms,
         .reload = reload,

@@ -45,7 +45,7 @@ static bool read_request(struct admin_call *call, struct request *request, struc
 static bool id_for_key(struct admin_call *call, struct slices key_parts, bool is_previous,
                        struct store_id *id, struct error *error)
 {
-    struct request request = {0};
+    struct request request = {};
     if (!read_request(call, &request, error))
         return false;
     struct identity_input input = {.request = &request,
@@ -90,7 +90,7 @@ bool arguments_previous_id(struct admin_call *call, struct store_id *id, struct 
 bool arguments_attempt(struct admin_call *call, const struct token **attempt, struct error *error)
 {
     struct slice text = admin_call_option(call, "attempt");
-    struct token *token = text.data ? arena_alloc(&call->arena, sizeof *token) : NULL;
+    struct token *token = text.data ? arena_alloc(&call->arena, sizeof *token) : nullptr;
     *attempt = token;
     return !token || text_unhex(slice_trim(text), token->bytes, TOKEN_SIZE) ||
            error_set(error,
@@ -102,7 +102,7 @@ bool arguments_attempt(struct admin_call *call, const struct token **attempt, st
 bool arguments_response(struct admin_call *call, struct response *response, struct error *error)
 {
     int64_t status = 0;
-    *response = (struct response){0};
+    *response = (struct response){};
     if (slice_to_number(admin_call_option(call, "status"), &status) && status < STATUS_LIMIT)
         response->status = (int)status;
     return read_headers(call, &response->headers, error);

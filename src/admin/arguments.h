@@ -6,7 +6,7 @@
 
 static inline bool arguments_has(struct admin_call *call, const char *name)
 {
-    return admin_call_option(call, name).data != NULL;
+    return admin_call_option(call, name).data != nullptr;
 }
 
 /* The record that `id` names, or else `key` with `path`, `method`, `header` and the body. */
@@ -15,7 +15,7 @@ bool arguments_id(struct admin_call *call, struct store_id *id, struct error *er
 /* The same, under any `previous_scope`. */
 bool arguments_previous_id(struct admin_call *call, struct store_id *id, struct error *error);
 
-/* NULL if there is no `attempt`. */
+/* nullptr if there is no `attempt`. */
 bool arguments_attempt(struct admin_call *call, const struct token **attempt, struct error *error);
 
 /* `status` and `header`. A status that is no number becomes 0. */

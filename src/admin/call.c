@@ -18,19 +18,17 @@ static void on_data(void *owner, struct slice piece)
     buffer_add(&call->body, piece);
 }
 
-static void on_end(void *owner, const struct headers *trailers)
+static void on_end(void *owner, const struct headers *)
 {
-    (void)trailers;
     struct admin_call *call = owner;
     call->received = true;
     call->handle(call);
 }
 
-static void on_failure(void *owner, const struct stream_failure *failure)
+static void on_failure(void *owner, const struct stream_failure *)
 {
-    (void)failure;
     struct admin_call *call = owner;
-    call->client = NULL;
+    call->client = nullptr;
     if (!call->received)
         call_free(call);
 }
@@ -52,7 +50,7 @@ void admin_call_start(struct daemon_state *daemon, struct stream *client,
 
 static struct slice decode(struct slice encoded, struct arena *arena)
 {
-    return text_percent_decode(encoded, true, arena_zeroed(arena, encoded.size + 1), NULL);
+    return text_percent_decode(encoded, true, arena_zeroed(arena, encoded.size + 1), nullptr);
 }
 
 struct slices admin_call_options(struct admin_call *call, const char *name)
@@ -73,7 +71,7 @@ struct slices admin_call_options(struct admin_call *call, const char *name)
 struct slice admin_call_option(struct admin_call *call, const char *name)
 {
     struct slices values = admin_call_options(call, name);
-    return values.count ? values.items[0] : (struct slice){0};
+    return values.count ? values.items[0] : (struct slice){};
 }
 
 bool admin_call_is_abandoned(const struct admin_call *call)

@@ -28,7 +28,7 @@ struct admin_call {
     struct store_op op;
 
     /* The call's own. */
-    struct stream *client; /* NULL once it has gone */
+    struct stream *client; /* nullptr once it has gone */
     struct slice query;
     void (*handle)(struct admin_call *call);
     void (*on_stored)(struct admin_call *call, const struct store_reply *reply);
@@ -42,7 +42,7 @@ void admin_call_start(struct daemon_state *daemon, struct stream *client,
 /* The decoded values of a query parameter. They last as long as the call. */
 struct slices admin_call_options(struct admin_call *call, const char *name);
 
-/* The first of them. Its `data` is NULL if there is none. */
+/* The first of them. Its `data` is nullptr if there is none. */
 struct slice admin_call_option(struct admin_call *call, const char *name);
 
 /* Whether the client has left. The call must still be ended. */
@@ -57,5 +57,5 @@ void admin_call_store(struct admin_call *call,
 void admin_call_finish(struct admin_call *call, const char *content_type);
 
 /* Ends the call, with one more line of plain text in its response. */
-__attribute__((format(printf, 3, 4))) void admin_call_say(struct admin_call *call, int status,
-                                                          const char *format, ...);
+[[gnu::format(printf, 3, 4)]] void admin_call_say(struct admin_call *call, int status,
+                                                  const char *format, ...);

@@ -6,7 +6,7 @@ static const struct syntax {
     bool takes_id;
     const char *options;
 } syntaxes[] = {
-    {"reload", NULL, false, "socket"},
+    {"reload", nullptr, false, "socket"},
     {"keys", "list", false, "socket, json, state, status, since, path, request-id, attempt"},
     {"keys", "show", true, "socket, json, key, path, method, header, user, body-file"},
     {"keys", "release", true, "socket, force, reason, attempt"},
@@ -41,7 +41,7 @@ const char *command_option(const struct admin_command *command, const char *name
     for (size_t i = 0; i < command->option_count; i++)
         if (strcmp(command->options[i].name, name) == 0)
             return command->options[i].value;
-    return NULL;
+    return nullptr;
 }
 
 static const struct syntax *find_syntax(const struct admin_command *command)
@@ -51,7 +51,7 @@ static const struct syntax *find_syntax(const struct admin_command *command)
         if (strcmp(syntax->first, command->words[0]) == 0 &&
             (!syntax->second || strcmp(syntax->second, second) == 0))
             return syntax;
-    return NULL;
+    return nullptr;
 }
 
 static bool syntax_takes(const struct syntax *syntax, const char *name)
@@ -100,7 +100,7 @@ bool command_check(const struct admin_command *command, struct error *error)
         return error_set(error, "`%s` takes no id%s", verb, by_key ? " with --key" : "");
     if (!has_id && !by_key && syntax->takes_id)
         return error_set(error, "`%s` needs one id", verb);
-    if (syntax_takes(syntax, "key") && by_key != (command_option(command, "path") != NULL))
+    if (syntax_takes(syntax, "key") && by_key != (command_option(command, "path") != nullptr))
         return error_set(error, "--key and --path go together");
     if (command_is_bulk(command))
         return check_bulk(command, syntax, error);

@@ -83,8 +83,8 @@ static bool prepare_request(struct bulk *bulk, struct slice text, struct slice *
 static bool start_line(struct bulk *bulk, struct slice text, struct error *error)
 {
     struct pending *pending = &bulk->window[bulk->started % WINDOW];
-    struct arena arena = {0};
-    struct slice body = {0};
+    struct arena arena = {};
+    struct slice body = {};
     pending->line_number = bulk->line_number;
     pending->fd = -1;
     bool is_valid = prepare_request(bulk, text, &body, &arena, &pending->error);

@@ -38,7 +38,7 @@ static bool take_header(struct json_scanner *scanner, bool is_member, struct sli
         !http_is_token(name) || !json_scan_mark(scanner, is_member ? ':' : ',') ||
         !take_string(scanner, &value) || !(is_member || json_scan_mark(scanner, ']')))
         return false;
-    struct buffer joined = {0};
+    struct buffer joined = {};
     buffer_printf(&joined, "%.*s: ", SLICE_ARGS(name));
     buffer_add(&joined, value);
     *header = arena_take(scanner->arena, &joined);
@@ -84,7 +84,7 @@ bool keys_line_read(struct keys_line *line, struct slice text, bool with_respons
     struct json_probe probes[MEMBER_COUNT];
     for (enum member member = 0; member < MEMBER_COUNT; member++)
         probes[member] = (struct json_probe){.steps = {&names[member], 1}};
-    struct slice canonical, values[MEMBER_COUNT] = {0};
+    struct slice canonical, values[MEMBER_COUNT] = {};
     if (!json_read(text, (struct json_probes){probes, MEMBER_COUNT}, &canonical, arena, error))
         return error_set(error, "not one JSON object, as from `keys list --json` or `jq -c`: %s",
                          error->text);

@@ -53,7 +53,7 @@ static void add_row(struct admin_call *call, const struct view *view)
         write_row(call, view, &call->response_body);
     } else if (!record_is_done(record) || record->in_doubt) {
         struct listing *listing = listing_of(call);
-        struct buffer text = {0};
+        struct buffer text = {};
         write_row(call, view, &text);
         struct twin_row *row = arena_alloc(&call->arena, sizeof *row);
         *row = (struct twin_row){listing->twin_rows, record->twin, record->attempt,

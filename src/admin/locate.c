@@ -19,9 +19,9 @@ static bool find_by_process(char path[PATH_MAX])
     if (!state || !main_pid || !slice_to_number(slice_of(main_pid), &pid))
         return false;
 
-    glob_t sockets = {0};
+    glob_t sockets = {};
     snprintf(path, PATH_MAX, "%s/*.sock", state);
-    glob(path, 0, NULL, &sockets);
+    glob(path, 0, nullptr, &sockets);
     bool found = false;
     for (size_t i = 0; !found && i < sockets.gl_pathc; i++) {
         snprintf(path, PATH_MAX, "%s", sockets.gl_pathv[i]);

@@ -52,7 +52,7 @@ pid_t remote_listener(const char *socket_path)
     int fd = open_connection(socket_path, &ignored);
     if (fd < 0)
         return -1;
-    struct ucred peer = {0};
+    struct ucred peer = {};
     getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
     close(fd);
     return peer.pid;
@@ -83,7 +83,7 @@ struct slice remote_header(const struct remote_response *response, struct slice 
         if (slice_equal_nocase(slice_cut(&line, ':'), name))
             return slice_trim(slice_cut(&line, '\r'));
     }
-    return (struct slice){0};
+    return (struct slice){};
 }
 
 static bool parse(struct remote_response *response)
@@ -119,7 +119,7 @@ int remote_send(const char *socket_path, struct slice target, struct slice body,
     if (fd < 0)
         return -1;
 
-    struct buffer head = {0};
+    struct buffer head = {};
     buffer_printf(&head,
                   "POST %.*s HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n"
                   "Content-Length: %zu\r\n\r\n",

@@ -32,7 +32,7 @@ void view_init(struct view *view, const struct store_entry *entry, const struct 
         (whole ? record_decode : record_decode_summary)(&view->record, &entry->id, entry->value) &&
         !decide_lacks_secret(secrets, &view->record);
     if (!view->readable)
-        view->record = (struct record){0};
+        view->record = (struct record){};
 }
 
 static const char *view_state(const struct view *view)
@@ -166,10 +166,10 @@ static void write_text_headers(struct fields *fields, const struct headers *head
 
 static void write_stored_response(struct fields *fields, const struct view *view)
 {
-    struct arena arena = {0};
+    struct arena arena = {};
     struct stored_response response;
     int64_t body_size = view->record.body_size;
-    if (seal_open(&view->record, NULL, view->secrets, &response, &arena)) {
+    if (seal_open(&view->record, nullptr, view->secrets, &response, &arena)) {
         (fields->json ? write_json_headers : write_text_headers)(fields, &response.headers);
         body_size = (int64_t)response.body.size;
     }

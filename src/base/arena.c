@@ -9,7 +9,7 @@ enum {
 
 struct arena_block {
     struct arena_block *previous;
-    _Alignas(ARENA_ALIGNMENT) char bytes[];
+    alignas(ARENA_ALIGNMENT) char bytes[];
 };
 
 void arena_init(struct arena *arena, void *memory, size_t size)
@@ -61,7 +61,7 @@ struct slice arena_take(struct arena *arena, struct buffer *buffer)
 void arena_free(struct arena *arena)
 {
     struct arena_block *block = arena->blocks;
-    *arena = (struct arena){0};
+    *arena = (struct arena){};
     while (block) {
         struct arena_block *previous = block->previous;
         freelist_free(block);

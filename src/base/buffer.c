@@ -47,12 +47,12 @@ void buffer_add_number(struct buffer *buffer, uint64_t number)
 
 void buffer_printf(struct buffer *buffer, const char *format, ...)
 {
-    char *text = NULL;
+    char *text = nullptr;
     va_list arguments;
     va_start(arguments, format);
     int size = vasprintf(&text, format, arguments);
     va_end(arguments);
-    buffer_add(buffer, (struct slice){memory_check(size < 0 ? NULL : text), (size_t)size});
+    buffer_add(buffer, (struct slice){memory_check(size < 0 ? nullptr : text), (size_t)size});
     free(text);
 }
 
@@ -66,5 +66,5 @@ void buffer_drop(struct buffer *buffer, size_t size)
 void buffer_free(struct buffer *buffer)
 {
     freelist_free(buffer->data);
-    *buffer = (struct buffer){0};
+    *buffer = (struct buffer){};
 }

@@ -52,8 +52,7 @@ static inline struct slice buffer_slice(const struct buffer *buffer)
 }
 
 void buffer_add_number(struct buffer *buffer, uint64_t number);
-__attribute__((format(printf, 2, 3))) void buffer_printf(struct buffer *buffer, const char *format,
-                                                         ...);
+[[gnu::format(printf, 2, 3)]] void buffer_printf(struct buffer *buffer, const char *format, ...);
 
 /* Removes the first `size` bytes, moving the rest down. */
 void buffer_drop(struct buffer *buffer, size_t size);

@@ -28,8 +28,8 @@ int64_t clock_wall_ms(void)
 const char *clock_format(int64_t wall_ms, char text[CLOCK_TEXT_SIZE])
 {
     /* Every access line asks, and strftime() costs more than the rest of the line. */
-    static _Thread_local time_t cached_second = -1;
-    static _Thread_local char cached[CLOCK_TEXT_SIZE];
+    static thread_local time_t cached_second = -1;
+    static thread_local char cached[CLOCK_TEXT_SIZE];
 
     time_t second = wall_ms / 1000;
     if (second != cached_second) {

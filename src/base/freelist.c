@@ -20,8 +20,8 @@ struct block {
 };
 
 /* Bin n holds blocks of at least n steps. */
-static _Thread_local struct block *bins[BINS];
-static _Thread_local size_t kept, capacity;
+static thread_local struct block *bins[BINS];
+static thread_local size_t kept, capacity;
 
 static void clear_bins(void)
 {

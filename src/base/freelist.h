@@ -9,9 +9,9 @@
 void freelist_start(void);
 void freelist_stop(void);
 
-__attribute__((returns_nonnull)) void *freelist_alloc(size_t size);
+[[gnu::returns_nonnull]] void *freelist_alloc(size_t size);
 
 /* Keeps the first `used` bytes. With realloc(), one size would run out and another pile up. */
-__attribute__((returns_nonnull)) void *freelist_grow(void *block, size_t used, size_t size);
+[[gnu::returns_nonnull]] void *freelist_grow(void *block, size_t used, size_t size);
 
 void freelist_free(void *block);

@@ -6,5 +6,5 @@
 #define INVARIANT(condition, ...) \
     (__builtin_expect(!(condition), 0) ? invariant_fail(__FILE__, __LINE__, __VA_ARGS__) : (void)0)
 
-__attribute__((noreturn, cold, format(printf, 3, 4))) void
-invariant_fail(const char *file, int line, const char *format, ...);
+[[noreturn, gnu::cold, gnu::format(printf, 3, 4)]] void invariant_fail(const char *file, int line,
+                                                                       const char *format, ...);

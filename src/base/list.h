@@ -4,8 +4,6 @@
 
 #include "base/memory.h"
 
-#include <stdbool.h>
-
 struct list {
     struct list *previous, *next;
 };
@@ -27,12 +25,13 @@ static inline bool list_empty(const struct list *head)
 
 static inline bool list_linked(const struct list *link)
 {
-    return link->next != NULL;
+    return link->next != nullptr;
 }
 
 static inline void list_append(struct list *head, struct list *link)
 {
     *link = (struct list){head->previous, head};
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it cannot see that lists are rings */
     head->previous->next = link;
     head->previous = link;
 }
@@ -49,18 +48,18 @@ static inline void list_remove(struct list *link)
         return;
     link->previous->next = link->next;
     link->next->previous = link->previous;
-    *link = (struct list){0};
+    *link = (struct list){};
 }
 
-/* Removes and returns the first link, or NULL. */
+/* Removes and returns the first link, or nullptr. */
 static inline struct list *list_shift(struct list *head)
 {
     struct list *first = head->next;
     if (first == head)
-        return NULL;
+        return nullptr;
     head->next = first->next;
     head->next->previous = head;
-    *first = (struct list){0};
+    *first = (struct list){};
     return first;
 }
 

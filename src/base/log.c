@@ -49,7 +49,7 @@ static void write_line(enum log_level level, struct slice message, const struct 
 {
     bool json = as_json;
     char time[CLOCK_TEXT_SIZE];
-    struct buffer line = {0};
+    struct buffer line = {};
 
     buffer_add(&line, json ? SLICE("{\"time\":\"") : SLICE(""));
     buffer_add(&line, slice_of(clock_format(clock_wall_ms(), time)));
@@ -89,5 +89,5 @@ void log_at(enum log_level level, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
-    write_line(level, slice_of(message), NULL, 0);
+    write_line(level, slice_of(message), nullptr, 0);
 }

@@ -36,7 +36,7 @@ void log_fields(struct slice message, const struct log_field *fields, size_t cou
 /* The same at level warn, and access lines cannot crowd it out. */
 void log_audit(struct slice message, const struct log_field *fields, size_t count);
 
-__attribute__((format(printf, 2, 3))) void log_at(enum log_level level, const char *format, ...);
+[[gnu::format(printf, 2, 3)]] void log_at(enum log_level level, const char *format, ...);
 
 #define log_error(...) log_at(LOG_LEVEL_ERROR, __VA_ARGS__)
 #define log_warn(...) log_at(LOG_LEVEL_WARN, __VA_ARGS__)

@@ -58,7 +58,7 @@ static void *write_forever(void *unused)
         write_all(buffer_slice(&batch));
         batch.size = 0;
         /* Under load, lines gather meanwhile and share one wake-up and one write. */
-        nanosleep(&(struct timespec){.tv_nsec = GATHER_NS}, NULL);
+        nanosleep(&(struct timespec){.tv_nsec = GATHER_NS}, nullptr);
     }
     return unused;
 }
@@ -69,7 +69,7 @@ void log_start(void)
     thread_cond_init(&went_idle);
     started = true;
     pthread_mutex_unlock(&lock);
-    pthread_detach(thread_start("log", write_forever, NULL));
+    pthread_detach(thread_start("log", write_forever, nullptr));
 }
 
 void log_flush(void)

@@ -15,16 +15,14 @@ static void run_tasks(struct list *tasks)
     }
 }
 
-static void on_deferred(evutil_socket_t fd, short what, void *argument)
+static void on_deferred(evutil_socket_t, short, void *argument)
 {
-    (void)fd, (void)what;
     struct loop *loop = argument;
     run_tasks(&loop->deferred);
 }
 
-static void on_mail(evutil_socket_t fd, short what, void *argument)
+static void on_mail(evutil_socket_t fd, short, void *argument)
 {
-    (void)what;
     struct loop *loop = argument;
     eventfd_t ignored;
     eventfd_read(fd, &ignored);
@@ -59,12 +57,12 @@ static struct event_base *new_base(void)
 struct loop *loop_new(struct error *error)
 {
     int wakeup_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    struct event_base *base = wakeup_fd < 0 ? NULL : new_base();
+    struct event_base *base = wakeup_fd < 0 ? nullptr : new_base();
     if (!base) {
         error_set(error, "cannot create an event loop: %s", strerror(errno));
         if (wakeup_fd >= 0)
             close(wakeup_fd);
-        return NULL;
+        return nullptr;
     }
 
     struct loop *loop = memory_zeroed(sizeof *loop);
@@ -72,11 +70,11 @@ struct loop *loop_new(struct error *error)
     loop->scratch = memory_alloc(LOOP_SCRATCH_SIZE);
     list_init(&loop->deferred);
     list_init(&loop->mailbox);
-    pthread_mutex_init(&loop->mailbox_lock, NULL);
+    pthread_mutex_init(&loop->mailbox_lock, nullptr);
     loop->deferred_event = memory_check(event_new(base, -1, 0, on_deferred, loop));
     loop->mailbox_event =
         memory_check(event_new(base, wakeup_fd, EV_READ | EV_PERSIST, on_mail, loop));
-    event_add(loop->mailbox_event, NULL);
+    event_add(loop->mailbox_event, nullptr);
     return loop;
 }
 

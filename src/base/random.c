@@ -8,8 +8,8 @@
 void random_fill(uint8_t *bytes, size_t size)
 {
     /* From the kernel, in bulk: OpenSSL's generator would add 2 MiB to a daemon without TLS. */
-    static _Thread_local uint8_t pool[256]; /* as much as a signal cannot cut short */
-    static _Thread_local size_t left;
+    static thread_local uint8_t pool[256]; /* as much as a signal cannot cut short */
+    static thread_local size_t left;
 
     if (left < size) {
         /* Without it, two owners could have one token and overwrite each other. */

@@ -6,8 +6,8 @@ struct shared_body *shared_body_new(struct buffer *bytes, struct budget_hold *ho
 {
     struct shared_body *body = memory_alloc(sizeof *body);
     *body = (struct shared_body){.bytes = *bytes, .hold = *hold, .references = 1};
-    *bytes = (struct buffer){0};
-    *hold = (struct budget_hold){0};
+    *bytes = (struct buffer){};
+    *hold = (struct budget_hold){};
     budget_set(&body->hold, body->bytes.size);
     return body;
 }

@@ -1,10 +1,12 @@
 #include "base/slice.h"
 
+#include <stdckdint.h>
+
 struct slice slice_cut(struct slice *rest, char separator)
 {
-    const char *found = rest->size ? memchr(rest->data, separator, rest->size) : NULL;
+    const char *found = rest->size ? memchr(rest->data, separator, rest->size) : nullptr;
     struct slice before = found ? slice_first(*rest, (size_t)(found - rest->data)) : *rest;
-    *rest = slice_after(*rest, before.size + (found != NULL));
+    *rest = slice_after(*rest, before.size + (found != nullptr));
     return before;
 }
 
@@ -50,9 +52,8 @@ bool slice_to_number(struct slice digits, int64_t *number)
     int64_t value = 0;
     for (size_t i = 0; i < digits.size; i++) {
         int digit = digits.data[i] - '0';
-        if (digit < 0 || digit > 9 || value > (INT64_MAX - digit) / 10)
+        if (digit < 0 || digit > 9 || ckd_mul(&value, value, 10) || ckd_add(&value, value, digit))
             return false;
-        value = value * 10 + digit;
     }
     *number = value;
     return digits.size > 0;

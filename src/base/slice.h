@@ -1,7 +1,6 @@
 /* Borrowed bytes, not terminated by NUL. A zeroed slice is empty. Case folding is ASCII only. */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>

@@ -27,7 +27,7 @@ pthread_t thread_start(const char *name, void *(*run)(void *argument), void *arg
         fprintf(stderr, "idemproxy: cannot start the %s thread: %s\n", name, strerror(failure));
         abort();
     }
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pthread_sigmask(SIG_SETMASK, &before, nullptr);
     pthread_setname_np(thread, name);
     return thread;
 }

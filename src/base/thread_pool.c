@@ -29,7 +29,7 @@ static void *work_forever(void *pool)
         job->work(job);
         loop_post(job->loop, &job->task);
     }
-    return NULL;
+    return nullptr;
 }
 
 void thread_pool_run(struct thread_pool *pool, struct loop *loop, struct job *job)

@@ -12,9 +12,8 @@ static void schedule(struct timer *timer, int64_t delay_ms)
     evtimer_add(&timer->event, (&(struct timeval){delay_ms / 1000, delay_ms % 1000 * 1000}));
 }
 
-static void on_wakeup(evutil_socket_t fd, short what, void *argument)
+static void on_wakeup(evutil_socket_t, short, void *argument)
 {
-    (void)fd, (void)what;
     struct timer *timer = argument;
     timer->wakeup_ms = 0;
     if (!timer_running(timer))

@@ -64,7 +64,7 @@ static void on_erased(struct transfer *transfer)
 /* First erases the pieces that no record refers to any more. If that fails, they expire. */
 static void finish_write(struct amendment *amendment, enum amend_result result, const char *why)
 {
-    struct pieces unused = {0};
+    struct pieces unused = {};
     if (result == AMEND_APPLIED)
         unused = amendment->former;
     else if (result != AMEND_UNCONFIRMED && amendment->sealer)
@@ -238,8 +238,8 @@ static void on_read(struct store_op *op, const struct store_reply *reply)
 
 static void read_record(struct amendment *amendment, struct store_id id)
 {
-    amendment->expected = amendment->value = amendment->tombstone = (struct buffer){0};
-    amendment->sealer = NULL;
+    amendment->expected = amendment->value = amendment->tombstone = (struct buffer){};
+    amendment->sealer = nullptr;
     lane_init(&amendment->lane, amendment->session);
     /* On a server that has been replaced, a live lease looks lapsed. */
     amendment->op = (struct store_op){.verb = STORE_GET,

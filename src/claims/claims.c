@@ -174,7 +174,7 @@ static void follow_response(struct claim *claim, enum claim_pieces pieces, bool 
     } else if (state->pieces == PIECES_UNWANTED) {
         transfer_discard(transfer);
         large_write_free(claim->large);
-        claim->large = NULL;
+        claim->large = nullptr;
     }
 }
 
@@ -302,7 +302,7 @@ size_t claims_free(struct claims *claims)
 {
     size_t unsettled = 0;
     claims->closing = true;
-    claims->drained = NULL;
+    claims->drained = nullptr;
     watches_stop(&claims->watches);
     fetches_stop(&claims->fetches);
     store_session_free(claims->session);

@@ -77,13 +77,13 @@ static void on_too_slow(struct timer *timer)
     finish(CONTAINER_OF(timer, struct fetch, deadline), FETCH_STORE_FAILED);
 }
 
-/* NULL if there is no room for it. */
+/* nullptr if there is no room for it. */
 static struct fetch *fetch_new(struct fetches *fetches, const struct pieces *pieces,
                                const struct sha256 *key)
 {
-    struct budget_hold hold = {0};
+    struct budget_hold hold = {};
     if (!budget_request(&hold, pieces->size))
-        return NULL;
+        return nullptr;
     struct fetch *fetch = memory_alloc(sizeof *fetch);
     *fetch = (struct fetch){.key = *key, .hold = hold};
     list_init(&fetch->readers);
@@ -120,7 +120,7 @@ static struct fetch *find(const struct fetches *fetches, const struct sha256 *ke
         if (CRYPTO_memcmp(&fetch->key, key, sizeof *key) == 0)
             return fetch;
     }
-    return NULL;
+    return nullptr;
 }
 
 enum fetch_result reader_join(struct reader *reader, struct fetches *fetches,
@@ -141,7 +141,7 @@ void reader_leave(struct reader *reader)
     list_remove(&reader->link);
     if (reader->fetch && list_empty(&reader->fetch->readers))
         fetch_free(reader->fetch);
-    reader->fetch = NULL;
+    reader->fetch = nullptr;
 }
 
 void fetches_init(struct fetches *fetches, struct loop *loop, struct store_session *session)

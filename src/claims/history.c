@@ -59,7 +59,7 @@ static void remove_at(struct history *history, struct entry **place)
 static struct entry *oldest(struct history *history)
 {
     struct list *list = list_empty(&history->unwalked) ? &history->entries : &history->unwalked;
-    return list_empty(list) ? NULL : CONTAINER_OF(list->next, struct entry, link);
+    return list_empty(list) ? nullptr : CONTAINER_OF(list->next, struct entry, link);
 }
 
 static void drop_oldest(struct history *history, int64_t written_before_ms)
@@ -72,7 +72,7 @@ static void drop_oldest(struct history *history, int64_t written_before_ms)
 struct history *history_new(size_t limit)
 {
     struct history *history = memory_zeroed(sizeof *history);
-    pthread_mutex_init(&history->lock, NULL);
+    pthread_mutex_init(&history->lock, nullptr);
     list_init(&history->unwalked);
     list_init(&history->entries);
     history->limit = limit;
@@ -94,7 +94,7 @@ void history_free(struct history *history)
 static struct entry *entry_new(struct history *history, const struct store_op *op)
 {
     struct slice record = op->value;
-    struct buffer shorter = {0};
+    struct buffer shorter = {};
     bool is_release = op->verb == STORE_DELETE;
     if (record.size > history->limit / LEAST_RECORDS &&
         record_drop_response(&op->id, record, &shorter))

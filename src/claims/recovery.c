@@ -254,7 +254,7 @@ static void read_roster(struct timer *timer)
 struct recovery *recovery_start(struct loop *loop, struct store *store, size_t remember)
 {
     if (!remember || !store_hold_for_recovery(store))
-        return NULL;
+        return nullptr;
     struct recovery *recovery = memory_zeroed(sizeof *recovery);
     recovery->store = store;
     recovery->history = history_new(remember);
@@ -276,7 +276,7 @@ void recovery_stop(struct recovery *recovery)
     write_back_free(&recovery->walk);
     buffer_free(&recovery->expected);
     buffer_free(&recovery->value);
-    store_set_history(recovery->store, NULL);
+    store_set_history(recovery->store, nullptr);
     history_free(recovery->history);
     free(recovery);
 }

@@ -75,14 +75,14 @@ static void on_reply(struct store_op *op, const struct store_reply *reply)
 {
     struct lane_slot *slot = CONTAINER_OF(op, struct lane_slot, op);
     struct lane *lane = slot->lane;
-    struct transfer *ended = slot->transfer && advance(slot, reply) ? slot->transfer : NULL;
+    struct transfer *ended = slot->transfer && advance(slot, reply) ? slot->transfer : nullptr;
 
     bool was_slow =
         clock_ms() - slot->submitted_ms > store_timeout_ms(lane->session) / SLOW_PART_OF_TIMEOUT;
     lane->window = was_slow || reply->failure ? 1 : MIN(lane->window + 1, LANE_WIDEST_WINDOW);
     lane->under_way--;
     buffer_free(&slot->value);
-    *slot = (struct lane_slot){0};
+    *slot = (struct lane_slot){};
 
     if (!store_session_is_ending(lane->session))
         fill_window(lane);
@@ -121,7 +121,7 @@ void transfer_cancel(struct transfer *transfer)
     for (size_t i = 0; transfer->under_way; i++) {
         struct lane_slot *slot = &transfer->lane->slots[i];
         if (slot->transfer == transfer) {
-            slot->transfer = NULL;
+            slot->transfer = nullptr;
             transfer->under_way--;
         }
     }

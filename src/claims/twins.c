@@ -101,7 +101,7 @@ static void free_previous(struct twins *twins, const struct claim_step *step)
     keep_step(twins, PLACE_CURRENT, step);
     twins->phase = TWINS_FREEING;
     claim_settle(twins->held[PLACE_PREVIOUS],
-                 &(struct attempt_result){.settlement = SETTLEMENT_RELEASE}, NULL);
+                 &(struct attempt_result){.settlement = SETTLEMENT_RELEASE}, nullptr);
 }
 
 /* Two URLs can lead to one store. */
@@ -133,7 +133,7 @@ static void on_previous_event(void *owner, const struct claim_step *step)
         start_claim(twins, PLACE_CURRENT, TWINS_CLAIMING_CURRENT);
         return;
     }
-    twins->held[PLACE_PREVIOUS] = NULL;
+    twins->held[PLACE_PREVIOUS] = nullptr;
     if (twins->phase == TWINS_HOLDING) {
         on_settled(twins, step);
     } else if (twins->phase == TWINS_FREEING) {
@@ -150,7 +150,7 @@ static void on_current_event(void *owner, const struct claim_step *step)
 {
     struct twins *twins = owner;
     if (step->event != CLAIM_WON)
-        twins->held[PLACE_CURRENT] = NULL;
+        twins->held[PLACE_CURRENT] = nullptr;
     if (twins->phase == TWINS_SINGLE) {
         announce(twins, PLACE_CURRENT, step);
     } else if (twins->phase == TWINS_HOLDING) {
@@ -189,7 +189,7 @@ bool twins_stop_waiting(struct twins *twins)
     if (twins->phase == TWINS_CLAIMING_PREVIOUS)
         return claim_stop_waiting(twins->held[PLACE_PREVIOUS]);
     if (twins->phase == TWINS_CLAIMING_CURRENT && claim_stop_waiting(twins->held[PLACE_CURRENT])) {
-        twins->held[PLACE_CURRENT] = NULL;
+        twins->held[PLACE_CURRENT] = nullptr;
         free_previous(twins,
                       &(struct claim_step){.event = CLAIM_LOST, .verdict = VERDICT_IN_PROGRESS});
     }

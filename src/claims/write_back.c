@@ -61,9 +61,8 @@ static void take_next(struct write_back_slot *slot)
         start_item(slot);
 }
 
-static void on_removed(struct write_back_slot *slot, const struct store_reply *reply)
+static void on_removed(struct write_back_slot *slot, const struct store_reply *)
 {
-    (void)reply;
     take_next(slot);
 }
 

@@ -8,7 +8,7 @@ static bool same_text(const char *a, const char *b)
     return strcmp(a ? a : "", b ? b : "") == 0;
 }
 
-/* Either may be NULL, for unset. Leaves secrets aside. */
+/* Either may be nullptr, for unset. Leaves secrets aside. */
 static bool same_value(const struct option_spec *option, const struct setting *a,
                        const struct setting *b)
 {
@@ -58,7 +58,8 @@ struct comparison {
     const struct option_spec *option;
     /* Optional: whether the new route provides for the change. */
     bool (*is_covered)(const struct route *before, const struct route *after);
-    /* By the index of the route that holds the setting now: one that differed before, or NULL. */
+    /* By the index of the route that holds the setting now: one that differed before, or nullptr.
+     */
     const struct route **changed;
 };
 
@@ -164,7 +165,7 @@ static void compare_identity(const struct config *before, const struct config *a
 
 static bool refuse_scope(const struct route *before, const struct route *after, struct error *error)
 {
-    struct buffer title = {0};
+    struct buffer title = {};
     section_add_title(after->section, &title);
     if (cuts_move_short(before, after))
         error_set(error,

@@ -27,7 +27,7 @@ static bool gather(struct document *document, const struct config_sources *sourc
     set_flag(document, SECTION_UPSTREAM, "url", "--upstream", sources->upstream);
     set_flag(document, SECTION_STORE, "url", "--store", sources->store);
     set_flag(document, SECTION_IDEMPOTENCY, "mode", "--observe",
-             sources->observe ? "observe" : NULL);
+             sources->observe ? "observe" : nullptr);
     return true;
 }
 
@@ -39,7 +39,7 @@ static const char *path_variable(char *const *environment, struct slice name)
         if (slice_equal(slice_cut(&value, '='), name) && slice_starts_with(value, SLICE("/")))
             return value.data;
     }
-    return NULL;
+    return nullptr;
 }
 
 static const char *find_state_directory(struct document *document, char *const *environment)
@@ -51,9 +51,9 @@ static const char *find_state_directory(struct document *document, char *const *
         return document_printf(document, "%s/idemproxy", path);
     if (!(path = path_variable(environment, SLICE("HOME")))) {
         const struct passwd *user = getpwuid(geteuid());
-        path = user ? user->pw_dir : NULL;
+        path = user ? user->pw_dir : nullptr;
     }
-    return path ? document_printf(document, "%s/.local/state/idemproxy", path) : NULL;
+    return path ? document_printf(document, "%s/.local/state/idemproxy", path) : nullptr;
 }
 
 struct config *config_load(const struct config_sources *sources, struct error *error)
@@ -72,7 +72,7 @@ struct config *config_load(const struct config_sources *sources, struct error *e
         load_admin(config, state, error))
         return config;
     config_release(config);
-    return NULL;
+    return nullptr;
 }
 
 struct config *config_retain(struct config *config)

@@ -31,7 +31,7 @@ struct section *document_find_section(const struct document *document, enum sect
         if (section->kind == kind && slice_equal_nocase(name, slice_of(section->name)))
             return section;
     }
-    return NULL;
+    return nullptr;
 }
 
 size_t document_count_sections(const struct document *document, enum section_kind kind)
@@ -66,7 +66,7 @@ const char *document_printf(struct document *document, const char *format, ...)
     va_start(arguments, format);
     int size = vasprintf(&text, format, arguments);
     va_end(arguments);
-    memory_check(size < 0 ? NULL : text);
+    memory_check(size < 0 ? nullptr : text);
     const char *copy = arena_copy(document->arena, slice_of(text)).data;
     free(text);
     return copy;
@@ -93,7 +93,7 @@ struct setting *section_setting(const struct section *section, const char *name)
 const char *section_text(const struct section *section, const char *name)
 {
     const struct setting *setting = section_setting(section, name);
-    return setting && *setting->text ? setting->text : NULL;
+    return setting && *setting->text ? setting->text : nullptr;
 }
 
 void section_add_title(const struct section *section, struct buffer *out)

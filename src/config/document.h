@@ -41,7 +41,7 @@ struct section {
 
 struct document {
     struct arena *arena;
-    const char *file_directory; /* absolute; NULL without a file */
+    const char *file_directory; /* absolute; nullptr without a file */
     bool settings_only, socket_only;
     struct list sections;
     struct section *unnamed[SECTION_ROUTE];
@@ -67,25 +67,25 @@ struct setting *document_set(struct document *document, struct section *section,
                              const struct option_spec *option, struct slice text,
                              struct origin origin);
 
-__attribute__((format(printf, 2, 3))) const char *document_printf(struct document *document,
-                                                                  const char *format, ...);
+[[gnu::format(printf, 2, 3)]] const char *document_printf(struct document *document,
+                                                          const char *format, ...);
 
 /* Adds "PLACE: ..." to the warnings. */
-__attribute__((format(printf, 3, 4))) void
-document_warn(struct document *document, const char *place, const char *format, ...);
+[[gnu::format(printf, 3, 4)]] void document_warn(struct document *document, const char *place,
+                                                 const char *format, ...);
 
-/* NULL if the section does not hold that option. */
+/* nullptr if the section does not hold that option. */
 struct setting *section_setting(const struct section *section, const char *name);
 
-/* The same, and NULL for an empty value too. */
+/* The same, and nullptr for an empty value too. */
 const char *section_text(const struct section *section, const char *name);
 
 /* Appends `[kind]` or `[kind name]`. */
 void section_add_title(const struct section *section, struct buffer *out);
 
 /* Sets the error to "PLACE: NAME: ...", and returns false. */
-__attribute__((format(printf, 3, 4))) bool
-setting_fail(const struct setting *setting, struct error *error, const char *format, ...);
+[[gnu::format(printf, 3, 4)]] bool setting_fail(const struct setting *setting, struct error *error,
+                                                const char *format, ...);
 
 /* For a setting from `section`'s defaults. */
 static inline struct origin section_default_origin(const struct section *section)

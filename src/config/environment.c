@@ -84,7 +84,7 @@ static bool read_variable(struct document *document, const char *variable, struc
 
     for (enum section_kind kind = 0; kind < SECTION_ROUTE; kind++) {
         const struct option_spec *option =
-            names_section(name, kind) ? option_find(kind, key) : NULL;
+            names_section(name, kind) ? option_find(kind, key) : nullptr;
         if (!option)
             continue;
         if (text.size || counts_when_empty(document->unnamed[kind], option))

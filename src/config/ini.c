@@ -4,7 +4,6 @@
 #include "config/value.h"
 
 #include <ctype.h>
-#include <libgen.h>
 
 enum {
     MAX_LINE_SIZE = 64 * 1024,
@@ -97,7 +96,7 @@ static bool open_section(struct reader *reader, struct slice line, struct error 
         return error_set(error, "[%.*s] is repeated; the first is at %s", SLICE_ARGS(title),
                          section->place);
     if (!section)
-        section = document_add_section(reader->document, kind, name, NULL);
+        section = document_add_section(reader->document, kind, name, nullptr);
     section->place = reader_place(reader);
     reader->section = section;
     reader->after_comma = false;
@@ -161,7 +160,7 @@ static bool places_socket(struct reader *reader, struct slice line)
 {
     if (slice_starts_with(line, SLICE("["))) {
         struct slice title = slice_trim(slice_after(slice_cut(&line, ']'), 1));
-        reader->section = NULL;
+        reader->section = nullptr;
         return slice_equal_nocase(title, SLICE("server")) ||
                slice_equal_nocase(title, SLICE("admin"));
     }
@@ -198,12 +197,20 @@ static bool read_lines(struct reader *reader, struct slice text, struct error *e
     return true;
 }
 
+/* dirname() is out of reach in C23 with musl before 1.2.5, whose headers then conflict. */
+static const char *directory_of(struct document *document, const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    int size = slash ? (int)(slash - path) : 0;
+    return slash ? document_printf(document, "%.*s", size ? size : 1, path) : ".";
+}
+
 bool document_read_file(struct document *document, const char *path, struct error *error)
 {
-    const char *absolute = value_absolute_path(document, NULL, slice_of(path));
-    document->file_directory = dirname((char *)absolute);
+    const char *absolute = value_absolute_path(document, nullptr, slice_of(path));
+    document->file_directory = directory_of(document, absolute);
 
-    struct buffer text = {0};
+    struct buffer text = {};
     struct reader reader = {.document = document, .path = path};
     bool read =
         input_read_file(path, &text, error) && read_lines(&reader, buffer_slice(&text), error);

@@ -9,13 +9,13 @@
 static void drop_unused_settings(struct store_settings *store)
 {
     if (!url_is(store, "redis*+sentinel:*"))
-        store->sentinel_user = store->sentinel_password = NULL;
+        store->sentinel_user = store->sentinel_password = nullptr;
     if (!url_is(store, "redis*"))
         store->replicas = STORE_REPLICAS_AUTO;
     if (!url_is(store, "redis*") && !url_is_embedded(store))
         store->max_size = 0;
     if (url_is_embedded(store) || url_is(store, "redis:*") || url_is(store, "redis+*"))
-        store->ca_file = NULL;
+        store->ca_file = nullptr;
 }
 
 /* A new, empty store in place of the previous one would let every retry run again. */

@@ -20,7 +20,7 @@ static bool check_user(const struct config *config, struct route *route, struct 
                        : selectors_have(&rules->previous_scope, SELECTOR_USER) ? "previous_scope"
                        : selectors_have(&rules->caller, SELECTOR_USER)         ? "caller"
                        : selectors_have(&rules->fingerprint, SELECTOR_USER)    ? "fingerprint"
-                                                                               : NULL;
+                                                                               : nullptr;
     return rules->has_user || !name || !route->policy.enabled ||
            setting_fail(route_setting(config, route, name), error,
                         "user needs auth_url, which the route %s lacks", route->name);
@@ -40,7 +40,7 @@ static bool add_upstream(struct config *config, const struct setting *setting,
     if (config->document->settings_only)
         return true;
     return load_check_no_loop(config, setting, &upstream->endpoints, error) &&
-           (!endpoint->tls || (upstream->tls = tls_client_context(NULL, error)) ||
+           (!endpoint->tls || (upstream->tls = tls_client_context(nullptr, error)) ||
             setting_fail(setting, error, "%s", error->text));
 }
 
@@ -65,7 +65,7 @@ static void set_apart(struct config *config, struct question_url *url)
 {
     struct upstream_settings own = config->upstreams[url->upstream];
     own.name = document_printf(config->document, "%s (observing)", own.name);
-    own.health_path = NULL;
+    own.health_path = nullptr;
     if (!own.max_connections || own.max_connections > OBSERVING_CONNECTIONS)
         own.max_connections = OBSERVING_CONNECTIONS;
     for (url->upstream = 0; url->upstream < config->upstream_count; url->upstream++)

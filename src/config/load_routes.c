@@ -57,7 +57,7 @@ static bool check_certificate_use(const struct config *config, const struct rout
     const char *name = selectors_have(&rules->key, SELECTOR_TLS_CLIENT)     ? "key"
                        : selectors_have(&rules->scope, SELECTOR_TLS_CLIENT) ? "scope"
                        : rests_on_certificate(&rules->caller)               ? "caller"
-                                                                            : NULL;
+                                                                            : nullptr;
     if (!name || section_text(config->document->unnamed[SECTION_SERVER], "tls_client_ca"))
         return true;
     return setting_fail(route_setting(config, route, name), error,

@@ -28,7 +28,7 @@ static bool load_tls(struct config *config, const struct section *server, struct
                             : key                      ? "tls_key"
                             : client_ca                ? "tls_client_ca"
                             : config->tls_listen.count ? "tls_listen"
-                                                       : NULL;
+                                                       : nullptr;
     if (!wanted_by || config->document->socket_only)
         return true;
     const struct setting *setting = section_setting(server, wanted_by);
@@ -102,7 +102,7 @@ static void derive_socket(struct config *config, struct section *admin, const ch
     }
     document_warn(document, admin->place, "`idemproxy keys` needs [admin] socket to be set (%s)",
                   cause.text);
-    config->admin_socket = NULL;
+    config->admin_socket = nullptr;
     value_derive(document, admin, "socket", "off", config, &cause);
 }
 

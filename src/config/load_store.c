@@ -89,10 +89,10 @@ static const char *find_rejected_setting(struct store_settings settings)
         const char *name, **field, *neutral;
     } candidates[] = {
         {"prefix", &settings.prefix, "p"},
-        {"ca_file", &settings.ca_file, NULL},
-        {"password_file", &settings.password, NULL},
-        {"sentinel_user", &settings.sentinel_user, NULL},
-        {"sentinel_password_file", &settings.sentinel_password, NULL},
+        {"ca_file", &settings.ca_file, nullptr},
+        {"password_file", &settings.password, nullptr},
+        {"sentinel_user", &settings.sentinel_user, nullptr},
+        {"sentinel_password_file", &settings.sentinel_password, nullptr},
     };
     for (size_t i = 0; i < COUNT_OF(candidates); i++) {
         struct error unused;

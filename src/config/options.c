@@ -249,7 +249,7 @@ const struct option_spec *option_at(enum section_kind kind, size_t index)
     const struct section_spec *spec = &section_specs[kind];
     if (index < spec->count)
         return &spec->options[index];
-    return kind == SECTION_ROUTE ? option_at(SECTION_IDEMPOTENCY, index - spec->count) : NULL;
+    return kind == SECTION_ROUTE ? option_at(SECTION_IDEMPOTENCY, index - spec->count) : nullptr;
 }
 
 const struct option_spec *option_find(enum section_kind kind, struct slice name)

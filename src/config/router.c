@@ -59,7 +59,7 @@ static void node_free(void *argument)
 static struct node *node_find(void *const *tree, struct slice name, comparison *compare)
 {
     struct node **found = tfind(&name, tree, compare);
-    return found ? *found : NULL;
+    return found ? *found : nullptr;
 }
 
 static struct node *node_find_or_add(void **tree, struct slice name, comparison *compare)
@@ -111,7 +111,7 @@ void router_add(struct router *router, struct slice host, struct slice path, siz
     node->ending_here = MIN(node->ending_here, route);
 }
 
-/* Returns the lower of `best` and what lies below `node`, which may be NULL. */
+/* Returns the lower of `best` and what lies below `node`, which may be nullptr. */
 static size_t find_below(const struct node *node, struct slice path, size_t best)
 {
     while (node) {
@@ -149,7 +149,7 @@ bool router_shadows(const struct router *router, struct slice host, struct slice
         return router_find(router, host, path) < route;
 
     /* Try each length of the rest, up to one that no pattern spells out. */
-    struct buffer sample = {0};
+    struct buffer sample = {};
     buffer_add(&sample, slice_first(path, path.size - 3));
     bool shadowed = true;
     for (size_t extra = 0; shadowed && extra <= router->max_depth + 1; extra++) {

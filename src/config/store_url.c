@@ -72,13 +72,12 @@ static const char *hide_password(struct document *document, const char *url)
     return document_printf(document, "%.*s" HIDDEN "%s", (int)(password - url), url, at);
 }
 
-static bool parse_store_url(struct value *value, struct error *error)
+static bool parse_store_url(struct value *value, struct error *)
 {
-    (void)error;
     const char *url = with_absolute_path(value, value->items.items[0]);
     *(const char **)value->field = value->setting->secret = url;
 
-    struct buffer shown = {0};
+    struct buffer shown = {};
     hide_parameters(slice_of(url), &shown);
     url = arena_copy(value->document->arena, buffer_slice(&shown)).data;
     buffer_free(&shown);

@@ -26,7 +26,7 @@ static struct slices split_items(struct arena *arena, struct slice text, bool is
 static struct slice expand_default(struct arena *arena, const struct option_spec *option,
                                    struct slice list)
 {
-    struct buffer expanded = {0};
+    struct buffer expanded = {};
     for (struct slice item; slice_next_item(&list, &item);) {
         bool is_default = slice_equal_nocase(input_unquote(item), SLICE("default"));
         buffer_add(&expanded, is_default ? slice_of(option->initial) : item);
@@ -60,7 +60,7 @@ bool value_parse(struct document *document, struct setting *setting, void *targe
     struct value value = {.document = document,
                           .setting = setting,
                           .option = option,
-                          .field = option->size ? (char *)target + option->offset : NULL,
+                          .field = option->size ? (char *)target + option->offset : nullptr,
                           .items = split_items(document->arena, full, option->type->is_list)};
     if (!input_check_visible(text, error) || !parse_items(&value, error))
         return setting_fail(setting, error, "%s", error->text);
@@ -100,7 +100,7 @@ bool value_is(const struct value *value, const char *word)
 
 struct slice value_joined(const struct value *value)
 {
-    struct buffer joined = {0};
+    struct buffer joined = {};
     for (size_t i = 0; i < value->items.count; i++) {
         buffer_add(&joined, i ? SLICE(", ") : SLICE(""));
         buffer_add(&joined, value->items.items[i]);
@@ -114,7 +114,7 @@ const char *value_absolute_path(struct document *document, const struct setting 
                                 struct slice path)
 {
     char working[PATH_MAX];
-    const char *directory = NULL;
+    const char *directory = nullptr;
     if (!slice_starts_with(path, SLICE("/")))
         directory = setting && setting->origin.source == SOURCE_FILE
                         ? document->file_directory
@@ -126,9 +126,8 @@ const char *value_absolute_path(struct document *document, const struct setting 
     return document_printf(document, "%s/%.*s", directory[1] ? directory : "", SLICE_ARGS(path));
 }
 
-static bool parse_text(struct value *value, struct error *error)
+static bool parse_text(struct value *value, struct error *)
 {
-    (void)error;
     if (value->field)
         *(const char **)value->field = value->items.items[0].data;
     return true;
@@ -168,8 +167,8 @@ static bool parse_secret_file(struct value *value, struct error *error)
         return true;
 
     const char *path = value->items.items[0].data;
-    struct buffer text = {0};
-    struct slice secret = {0};
+    struct buffer text = {};
+    struct slice secret = {};
     bool found = input_read_file(path, &text, error) &&
                  find_secret(buffer_slice(&text), path, &secret, error);
     value->setting->secret = arena_copy(value->document->arena, slice_trim(secret)).data;
@@ -209,7 +208,7 @@ static bool parse_secrets_file(struct value *value, struct error *error)
         return true;
 
     const char *path = value->items.items[0].data;
-    struct buffer text = {0};
+    struct buffer text = {};
     bool read =
         input_read_file(path, &text, error) &&
         read_secrets(buffer_slice(&text), path, value->field, value->document->arena, error);

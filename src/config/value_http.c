@@ -34,7 +34,7 @@ static bool read_method(struct document *document, struct slice *item, struct me
         return error_set(error, "\"%s\" is not a method; name each, with commas between",
                          item->data);
     *rule = (struct method_rule){arena_convert(document->arena, name, ascii_upper),
-                                 strchr(item->data, ':') != NULL};
+                                 strchr(item->data, ':') != nullptr};
     if (rule->is_optional && !slice_equal_nocase(slice_trim(suffix), SLICE("optional")))
         return error_set(error, "in \"%s\", only :optional may follow the method", item->data);
     *item = slice_of(
@@ -67,9 +67,8 @@ static bool parse_methods(struct value *value, struct error *error)
     return true;
 }
 
-static bool read_header_pattern(struct arena *arena, struct slice *item, struct error *error)
+static bool read_header_pattern(struct arena *, struct slice *item, struct error *error)
 {
-    (void)arena;
     if (slice_equal_nocase(*item, SLICE("none")))
         return error_set(error, "none must stand alone");
     return http_is_token(*item) ||
@@ -79,7 +78,7 @@ static bool read_header_pattern(struct arena *arena, struct slice *item, struct 
 static bool parse_header_patterns(struct value *value, struct error *error)
 {
     struct slices *patterns = value->field;
-    *patterns = (struct slices){0};
+    *patterns = (struct slices){};
     if (value_is(value, "none"))
         return true;
     if (!parse_list(value, read_header_pattern, error))

@@ -91,7 +91,7 @@ static bool parse_question_url(struct value *value, struct error *error)
     struct question_url *url = value->field;
     struct arena *arena = value->document->arena;
     struct slice text = value->items.items[0];
-    *url = (struct question_url){0};
+    *url = (struct question_url){};
     if (is_off(value))
         return true;
     if (!check_url_characters(text, error))

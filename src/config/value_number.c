@@ -7,18 +7,19 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-/* Lists of them end with a NULL name. The first spelling of a factor is the one that is printed. */
+/* Lists of them end with a nullptr name. The first spelling of a factor is the one that is printed.
+ */
 struct unit {
     const char *name;
     int64_t factor;
 };
 
-static const struct unit no_units[] = {{"", 1}, {0}};
+static const struct unit no_units[] = {{"", 1}, {}};
 static const struct unit time_units[] = {
-    {"d", DAY}, {"h", HOUR}, {"m", MINUTE}, {"s", SECOND}, {"ms", 1}, {"", SECOND}, {0}};
+    {"d", DAY}, {"h", HOUR}, {"m", MINUTE}, {"s", SECOND}, {"ms", 1}, {"", SECOND}, {}};
 static const struct unit size_units[] = {{"GiB", GIB}, {"MiB", MIB}, {"KiB", KIB},
                                          {"", 1},      {"G", GIB},   {"M", MIB},
-                                         {"K", KIB},   {"B", 1},     {0}};
+                                         {"K", KIB},   {"B", 1},     {}};
 
 static bool store_number(struct value *value, int64_t number)
 {
@@ -84,10 +85,10 @@ static struct slice take_digits(struct slice *text)
 static const struct unit *find_unit(const struct unit *units, struct slice name)
 {
     if (units == time_units && slice_equal(name, SLICE("M")))
-        return NULL; /* minutes or months? */
+        return nullptr; /* minutes or months? */
     while (units->name && !slice_equal_nocase(name, slice_of(units->name)))
         units++;
-    return units->name ? units : NULL;
+    return units->name ? units : nullptr;
 }
 
 /* Too large an amount becomes INT64_MAX. At most two decimals, as 1.000 may mean a thousand. */
@@ -172,7 +173,7 @@ static bool read_status_rule(const struct option_spec *option, struct slice item
 static bool parse_statuses(struct value *value, struct error *error)
 {
     struct status_list *list = value->field;
-    *list = (struct status_list){0};
+    *list = (struct status_list){};
     if (value_is(value, "none"))
         return true;
 

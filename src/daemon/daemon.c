@@ -33,13 +33,12 @@ static void begin_drain(struct daemon *daemon)
     log_info("draining: finishing the requests in flight; a second signal exits at once");
 }
 
-static void on_signal(evutil_socket_t number, short what, void *argument)
+static void on_signal(evutil_socket_t number, short, void *argument)
 {
-    (void)what;
     struct daemon *daemon = argument;
     if (number == SIGHUP) {
         struct error logged;
-        daemon_reload(daemon, NULL, &logged);
+        daemon_reload(daemon, nullptr, &logged);
     } else if (!daemon->draining) {
         begin_drain(daemon);
     } else {
@@ -49,9 +48,8 @@ static void on_signal(evutil_socket_t number, short what, void *argument)
     }
 }
 
-static void exit_at_once(int number)
+static void exit_at_once(int)
 {
-    (void)number;
     _exit(EXIT_FAILURE);
 }
 
@@ -67,7 +65,7 @@ static void catch_signals(struct daemon *daemon)
     for (size_t i = 0; i < DAEMON_SIGNALS; i++) {
         daemon->signals[i] =
             memory_check(evsignal_new(daemon->loop->base, numbers[i], on_signal, daemon));
-        evsignal_add(daemon->signals[i], NULL);
+        evsignal_add(daemon->signals[i], nullptr);
     }
 }
 
@@ -91,7 +89,7 @@ static void start_watchdog(struct daemon *daemon)
 
 static void announce(const struct daemon *daemon)
 {
-    struct buffer line = {0};
+    struct buffer line = {};
     listeners_describe(&daemon->listeners, &line);
     const struct endpoints *upstream = &daemon->config->upstreams[0].endpoints;
     for (size_t i = 0; i < upstream->count; i++)
@@ -207,7 +205,7 @@ int daemon_run(const struct config_sources *sources, struct config *config)
         .worker_count = config->workers == WORKERS_AUTO ? machine_cpus() : (size_t)config->workers,
         .drained.run = on_drained};
     log_start();
-    daemon_adopt(&daemon, config, NULL);
+    daemon_adopt(&daemon, config, nullptr);
 
     struct error error;
     bool started = start(&daemon, &error);

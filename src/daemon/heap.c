@@ -28,14 +28,12 @@ static void trim(struct timer *timer)
 
 #else /* musl has no such settings, and returns freed memory at once. */
 
-void heap_configure(size_t max_buffered, size_t workers)
+void heap_configure(size_t, size_t)
 {
-    (void)max_buffered, (void)workers;
 }
 
-static void trim(struct timer *timer)
+static void trim(struct timer *)
 {
-    (void)timer;
 }
 
 #endif

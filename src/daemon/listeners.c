@@ -59,7 +59,7 @@ static bool open_each(struct listeners *listeners, const struct endpoints *endpo
         int fd = listener_open(endpoint, UNIX_SOCKET_MODE, error);
         if (fd < 0)
             return false;
-        const char *path = endpoint->is_unix ? endpoint->name : NULL;
+        const char *path = endpoint->is_unix ? endpoint->name : nullptr;
         add(listeners, (struct listener){fd, tls, path, inode_at(path)});
     }
     return true;
@@ -134,5 +134,5 @@ void listeners_close(struct listeners *listeners)
         close(listener->fd);
     }
     free(listeners->items);
-    *listeners = (struct listeners){0};
+    *listeners = (struct listeners){};
 }

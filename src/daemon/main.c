@@ -27,7 +27,7 @@ static bool add_schema(struct store_settings store, struct buffer *sql, struct e
 /* The commands that only tell something about a configuration. */
 static int describe(const struct command_line *line, const struct config *config)
 {
-    struct buffer text = {0};
+    struct buffer text = {};
     config_warnings(config, &text);
     fprintf(stderr, "%.*s", SLICE_ARGS(buffer_slice(&text)));
     text.size = 0;
@@ -59,7 +59,7 @@ static int ask_daemon(const struct command_line *line)
 static int report(const struct report_command *command)
 {
     struct error error;
-    struct buffer text = {0};
+    struct buffer text = {};
     int status = EXIT_FAILURE;
     if (report_command_run(command, &text, &error))
         status = print(buffer_slice(&text));

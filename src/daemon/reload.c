@@ -48,7 +48,7 @@ void daemon_adopt(struct daemon *daemon, struct config *config, struct buffer *w
     budget_set_limit((size_t)config->max_buffered);
     heap_configure((size_t)config->max_buffered, daemon->worker_count);
 
-    struct buffer notices = {0};
+    struct buffer notices = {};
     fit_to_file_limit(&config->front, daemon->worker_count, &notices);
     config_warnings(config, &notices);
     if (daemon->config) {
@@ -92,7 +92,7 @@ bool daemon_reload(struct daemon *daemon, struct buffer *warnings, struct error 
     } else {
         systemd_notify("RELOADING=1\nMONOTONIC_USEC=%" PRId64, clock_us());
         reloaded = replace_config(daemon, warnings, error);
-        admin_note_reload(daemon->admin, reloaded ? daemon->config : NULL);
+        admin_note_reload(daemon->admin, reloaded ? daemon->config : nullptr);
         systemd_notify("READY=1\nSTATUS=%s",
                        reloaded ? "Serving" : "Serving; the last reload failed");
     }

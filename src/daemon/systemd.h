@@ -9,7 +9,7 @@ enum {
 };
 
 /* Sends lines such as "READY=1". Does nothing if no service manager listens. */
-void systemd_notify(const char *format, ...) __attribute__((format(printf, 1, 2)));
+[[gnu::format(printf, 1, 2)]] void systemd_notify(const char *format, ...);
 
 /* 0 if there is no watchdog. */
 int64_t systemd_watchdog_us(void);

@@ -45,7 +45,7 @@ static void *run_worker(void *argument)
     loop_run(worker->loop);
     worker->unsettled = proxy_free(worker->proxy);
     loop_free(worker->loop);
-    return NULL;
+    return nullptr;
 }
 
 static void start_worker(struct worker *worker)
@@ -61,9 +61,8 @@ static void reconfigure_worker(struct worker *worker)
     proxy_reconfigure(worker->proxy, worker->all->config);
 }
 
-static void do_nothing(struct worker *worker)
+static void do_nothing(struct worker *)
 {
-    (void)worker;
 }
 
 static void drain_worker(struct worker *worker)
@@ -136,7 +135,7 @@ size_t workers_stop(struct workers *workers)
     broadcast(workers, stop_worker);
     size_t unsettled = 0;
     for (size_t i = 0; i < workers->count; i++) {
-        pthread_join(workers->items[i].thread, NULL);
+        pthread_join(workers->items[i].thread, nullptr);
         unsettled += workers->items[i].unsettled;
     }
     sem_destroy(&workers->done);

@@ -89,7 +89,7 @@ static void read_running(const struct claim_state *state, struct record *record)
 static void revise_running(struct claim_state *state)
 {
     struct record record;
-    struct buffer revised = {0};
+    struct buffer revised = {};
     read_running(state, &record);
     record_encode(&record, &revised);
     buffer_free(&state->running);
@@ -100,7 +100,7 @@ static void revise_running(struct claim_state *state)
 static void revise_settled(struct claim_state *state)
 {
     struct record running, record;
-    struct buffer revised = {0};
+    struct buffer revised = {};
     read_running(state, &running);
     bool decoded = record_decode(&record, &state->id, buffer_slice(&state->settled));
     INVARIANT(decoded, "a claim cannot read its own result");
@@ -362,7 +362,7 @@ static struct sealer *encode_result(struct claim_state *state, const struct atte
     if (state->has_response)
         return seal_record(&record, result->response, &state->caller_key, &state->settled);
     record_encode(&record, &state->settled);
-    return NULL;
+    return nullptr;
 }
 
 struct sealer *claim_state_settle(struct claim_state *state, const struct attempt_result *result,
@@ -374,7 +374,7 @@ struct sealer *claim_state_settle(struct claim_state *state, const struct attemp
     state->settled_at_ms = state->renewed_at_ms = now_ms;
     state->repeats = 0;
     struct sealer *sealer =
-        result->settlement == SETTLEMENT_RELEASE ? NULL : encode_result(state, result);
+        result->settlement == SETTLEMENT_RELEASE ? nullptr : encode_result(state, result);
     state->pieces = sealer ? PIECES_WRITING : PIECES_NONE;
     return sealer;
 }

@@ -78,7 +78,7 @@ bool decide_stores_header(const struct policy *policy, const struct header *head
 struct headers decide_stored_headers(const struct policy *policy, const struct headers *headers,
                                      struct arena *arena)
 {
-    struct headers stored = {0};
+    struct headers stored = {};
     for (size_t i = 0; i < headers->count; i++)
         if (decide_stores_header(policy, &headers->lines[i]))
             headers_append(&stored, arena, headers->lines[i]);

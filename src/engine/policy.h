@@ -45,7 +45,7 @@ struct policy {
     struct slice docs_link; /* `docs_url` as the value of a Link header; empty when off */
 };
 
-/* The last rule for the method, or NULL if it is not guarded. */
+/* The last rule for the method, or nullptr if it is not guarded. */
 static inline const struct method_rule *policy_method(const struct policy *policy,
                                                       struct slice method)
 {
@@ -53,11 +53,11 @@ static inline const struct method_rule *policy_method(const struct policy *polic
     for (size_t i = policy->methods.count; policy->enabled && i > 0; i--)
         if (slice_equal_nocase(policy->methods.rules[i - 1].name, method))
             return &policy->methods.rules[i - 1];
-    return NULL;
+    return nullptr;
 }
 
 static inline bool policy_requires_key(const struct policy *policy, struct slice method)
 {
-    const struct method_rule *rule = policy->required ? policy_method(policy, method) : NULL;
+    const struct method_rule *rule = policy->required ? policy_method(policy, method) : nullptr;
     return rule && !rule->is_optional;
 }

@@ -81,7 +81,7 @@ struct roster_member *roster_find(struct roster *roster, uint64_t daemon)
     for (size_t i = 0; i < roster->member_count; i++)
         if (roster->members[i].daemon == daemon)
             return &roster->members[i];
-    return NULL;
+    return nullptr;
 }
 
 void roster_put(struct roster *roster, const struct roster_member *member)

@@ -84,7 +84,7 @@ static void put_head(struct buffer *out, const struct stored_response *response)
 static struct slice overlap(struct slice bytes, size_t base, size_t start, size_t end)
 {
     size_t from = MAX(start, base), to = MIN(end, base + bytes.size);
-    return from < to ? (struct slice){bytes.data + (from - base), to - from} : (struct slice){0};
+    return from < to ? (struct slice){bytes.data + (from - base), to - from} : (struct slice){};
 }
 
 /* Appends the sealed response from where it has got to, up to `end`. */
@@ -118,7 +118,7 @@ struct sealer *seal_record(const struct record *record, const struct stored_resp
     struct record done = *record;
     done.state = RECORD_DONE;
     done.body_size = (int64_t)response->body.size;
-    done.response = (struct slice){0};
+    done.response = (struct slice){};
     done.pieces_size = seal_needs_pieces(response) ? (int64_t)size : 0;
     record_encode(&done, out);
     sealer->pieces = pieces_of(&done);
@@ -126,7 +126,7 @@ struct sealer *seal_record(const struct record *record, const struct stored_resp
         return sealer;
     seal_up_to(sealer, size, out);
     sealer_free(sealer);
-    return NULL;
+    return nullptr;
 }
 
 const struct pieces *sealer_pieces(const struct sealer *sealer)
@@ -175,7 +175,7 @@ static bool decrypt(const struct sha256 *key, struct slice sealed, char *out, st
 static bool take_response(struct slice in, struct stored_response *response, struct arena *arena)
 {
     struct slice lines;
-    *response = (struct stored_response){0};
+    *response = (struct stored_response){};
     if (!take_text(&in, &response->reason) || !http_is_field_value(response->reason) ||
         !take_text(&in, &lines))
         return false;
@@ -198,11 +198,11 @@ bool seal_find_key(const struct record *record, const struct sha256 *caller_key,
     const struct sha256 *key = caller_key;
     if (record->seal == SEAL_OPERATOR) {
         const struct secret *secret = secrets_find(secrets, record->operator_secret_id);
-        key = secret ? &secret->key : NULL;
+        key = secret ? &secret->key : nullptr;
     }
     if (key)
         *response_key = derive_key(record, key);
-    return key != NULL;
+    return key != nullptr;
 }
 
 bool seal_open(const struct record *record, const struct sha256 *caller_key,

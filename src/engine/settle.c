@@ -112,10 +112,10 @@ struct sealer *settle_encode(const struct policy *policy, const struct record *r
     if (settled->lacks_body) {
         done.state = RECORD_DONE_NOT_STORED;
         record_encode(&done, out);
-        return NULL;
+        return nullptr;
     }
 
-    struct arena arena = {0};
+    struct arena arena = {};
     struct stored_response stored = decide_stored_response(policy, response, settled->body, &arena);
     if (grpc_is_call(&stored.headers) && stored.body.size)
         grpc_move_status_to_trailers(&stored.headers, &stored.trailers, &arena);

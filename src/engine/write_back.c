@@ -22,12 +22,12 @@ struct pieces write_back_unused_pieces(const struct record *own, bool is_release
 {
     /* Another attempt's record returns if the one that replaced it is released. */
     if (!token_equal(&own->attempt, &found->attempt))
-        return (struct pieces){0};
+        return (struct pieces){};
     bool share_pieces = token_equal(&own->token, &found->token);
     if (write_back_decide(own, is_release, found) == WRITE_BACK_APPLIES)
-        return is_release || !share_pieces ? pieces_of(found) : (struct pieces){0};
+        return is_release || !share_pieces ? pieces_of(found) : (struct pieces){};
     return !share_pieces && record_rank(own) < record_rank(found) ? pieces_of(own)
-                                                                  : (struct pieces){0};
+                                                                  : (struct pieces){};
 }
 
 struct store_id tombstone_id(const struct record *record)
@@ -67,7 +67,7 @@ void record_forbid_asking(const struct store_id *id, struct buffer *value)
     struct record record;
     if (!record_decode(&record, id, buffer_slice(value)) || !record.may_ask)
         return;
-    struct buffer rewritten = {0};
+    struct buffer rewritten = {};
     record.may_ask = false;
     record_encode(&record, &rewritten);
     buffer_free(value);

@@ -45,7 +45,7 @@ struct refusal check_method(struct slice method)
 
 struct refusal check_host(struct request *request, bool may_be_missing)
 {
-    const struct header *host = NULL;
+    const struct header *host = nullptr;
     for (size_t i = 0; i < request->headers.count; i++) {
         if (request->headers.lines[i].kind != HEADER_HOST)
             continue;

@@ -31,7 +31,7 @@ static void log_refusal(struct front *front, const struct peer *peer, const char
            "proxy_protocol: closed the connection from %s: %s", peer->address, cause);
 }
 
-/* `cause` is NULL if it is not worth a line. */
+/* `cause` is nullptr if it is not worth a line. */
 static void fail(struct proxy_reader *reader, const char *cause)
 {
     if (cause)
@@ -39,9 +39,8 @@ static void fail(struct proxy_reader *reader, const char *cause)
     reader->on_done(reader->owner, false);
 }
 
-static void on_readable(evutil_socket_t fd, short what, void *argument)
+static void on_readable(evutil_socket_t fd, short, void *argument)
 {
-    (void)what;
     struct proxy_reader *reader = argument;
     struct buffer *received = &reader->received;
     char *scratch = reader->front->loop->scratch;
@@ -51,7 +50,7 @@ static void on_readable(evutil_socket_t fd, short what, void *argument)
         return;
     if (count <= 0) {
         /* A close without a word is how balancers check a port. */
-        fail(reader, taken ? "it ended within its PROXY header" : NULL);
+        fail(reader, taken ? "it ended within its PROXY header" : nullptr);
         return;
     }
 
@@ -63,7 +62,7 @@ static void on_readable(evutil_socket_t fd, short what, void *argument)
     }
     size_t wanted = header.size ? header.size - taken : (size_t)count;
     if (recv(fd, scratch, wanted, 0) != (ssize_t)wanted) {
-        fail(reader, NULL); /* it was reset just now */
+        fail(reader, nullptr); /* it was reset just now */
         return;
     }
     reader->peer->is_unnamed = !header.has_source;
@@ -87,7 +86,7 @@ struct proxy_reader *proxy_reader_new(struct front *front, int fd, struct peer *
 void proxy_reader_start(struct proxy_reader *reader)
 {
     if (cidrs_contain(&reader->front->settings.balancers, &reader->peer->ip))
-        event_add(&reader->readable, NULL);
+        event_add(&reader->readable, nullptr);
     else
         fail(reader, "it is not in trusted_proxies");
 }
@@ -95,7 +94,7 @@ void proxy_reader_start(struct proxy_reader *reader)
 void proxy_reader_time_out(struct proxy_reader *reader)
 {
     fail(reader,
-         reader->front->draining ? NULL : "it sent no whole PROXY header within header_timeout");
+         reader->front->draining ? nullptr : "it sent no whole PROXY header within header_timeout");
 }
 
 int proxy_reader_free(struct proxy_reader *reader)

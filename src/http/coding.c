@@ -106,13 +106,13 @@ static void stream_open(struct stream *stream, enum coding coding, struct slice 
 {
     *stream = (struct stream){.coding = coding, .unread = body};
     if (coding == CODING_BROTLI) {
-        stream->brotli = memory_check(BrotliDecoderCreateInstance(NULL, NULL, NULL));
+        stream->brotli = memory_check(BrotliDecoderCreateInstance(nullptr, nullptr, nullptr));
     } else if (coding == CODING_ZSTD) {
         stream->zstd = memory_check(ZSTD_createDCtx());
         ZSTD_DCtx_setParameter(stream->zstd, ZSTD_d_windowLogMax, ZSTD_WINDOW_BITS);
     } else {
         int status = inflateInit2(&stream->zlib, window_bits(coding, body));
-        memory_check(status == Z_OK ? stream : NULL);
+        memory_check(status == Z_OK ? stream : nullptr);
     }
 }
 
@@ -156,7 +156,7 @@ static enum decoder_status read_brotli(struct stream *stream, struct buffer *out
     uint8_t *next_out = (uint8_t *)out->data + out->size;
     size_t room = out->capacity - out->size;
     BrotliDecoderResult result = BrotliDecoderDecompressStream(stream->brotli, &stream->unread.size,
-                                                               &next_in, &room, &next_out, NULL);
+                                                               &next_in, &room, &next_out, nullptr);
     stream->unread.data = (const char *)next_in;
     out->size = out->capacity - room;
     if (result == BROTLI_DECODER_RESULT_SUCCESS)

@@ -11,12 +11,12 @@ bool date_is_missing(const struct headers *headers)
 
 const char *date_now(void)
 {
-    static _Thread_local time_t cached_second;
-    static _Thread_local char date[32];
-    time_t now = time(NULL);
+    static thread_local time_t cached_second;
+    static thread_local char date[32];
+    time_t now = time(nullptr);
     if (now != cached_second) {
         cached_second = now;
-        evutil_date_rfc1123(date, sizeof date, NULL);
+        evutil_date_rfc1123(date, sizeof date, nullptr);
     }
     return date;
 }

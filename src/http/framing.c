@@ -207,7 +207,7 @@ static void unfold_lines(struct buffer *text)
 static bool split_trailers(struct framing *framing)
 {
     unfold_lines(&framing->trailer_text);
-    struct headers trailers = {0};
+    struct headers trailers = {};
     struct slice rest = buffer_slice(&framing->trailer_text);
     for (struct slice line; rest.size && (line = head_next_line(&rest)).size;) {
         struct header trailer;
@@ -269,5 +269,5 @@ void framing_free(struct framing *framing)
         return;
     buffer_free(&framing->trailer_text);
     arena_free(&framing->trailer_arena);
-    framing->trailers = (struct headers){0};
+    framing->trailers = (struct headers){};
 }

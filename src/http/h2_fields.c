@@ -10,7 +10,7 @@ static struct slice *pseudo_header(struct h2_head *head, struct slice name)
            : slice_equal(name, SLICE(":authority")) ? &head->authority
            : slice_equal(name, SLICE(":path"))      ? &head->path
            : slice_equal(name, SLICE(":status"))    ? &head->status
-                                                    : NULL;
+                                                    : nullptr;
 }
 
 bool h2_head_add(struct h2_head *head, struct slice name, struct slice value, size_t max_size)
@@ -19,7 +19,8 @@ bool h2_head_add(struct h2_head *head, struct slice name, struct slice value, si
     head->is_too_large = head->size > max_size;
     if (head->is_too_large)
         return true;
-    struct slice *pseudo = slice_starts_with(name, SLICE(":")) ? pseudo_header(head, name) : NULL;
+    struct slice *pseudo =
+        slice_starts_with(name, SLICE(":")) ? pseudo_header(head, name) : nullptr;
     if (!(pseudo || http_is_token(name)) || !http_is_field_value(value) ||
         slice_trim(value).size != value.size)
         return false;
@@ -41,7 +42,7 @@ int64_t h2_head_length(const struct h2_head *head)
 void h2_head_free(struct h2_head *head)
 {
     arena_free(&head->arena);
-    *head = (struct h2_head){0};
+    *head = (struct h2_head){};
 }
 
 struct h2_fields h2_fields_with_room(size_t capacity, struct arena *arena)

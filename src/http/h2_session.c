@@ -17,7 +17,7 @@ enum {
 
 int h2_check(int status)
 {
-    memory_check(status == NGHTTP2_ERR_NOMEM ? NULL : &status);
+    memory_check(status == NGHTTP2_ERR_NOMEM ? nullptr : &status);
     return status;
 }
 
@@ -58,9 +58,8 @@ static void bound_head(struct h2_session *session, size_t size)
         h2_session_fail(session, NGHTTP2_ENHANCE_YOUR_CALM, "a head is far too large");
 }
 
-static int on_begin_frame(nghttp2_session *nghttp2, const nghttp2_frame_hd *frame, void *argument)
+static int on_begin_frame(nghttp2_session *, const nghttp2_frame_hd *frame, void *argument)
 {
-    (void)nghttp2;
     struct h2_session *session = argument;
     if (frame->type == NGHTTP2_CONTINUATION) {
         session->head_wire_size += frame->length + CONTINUATION_COST;
@@ -75,9 +74,8 @@ static int on_begin_frame(nghttp2_session *nghttp2, const nghttp2_frame_hd *fram
     return verdict(session);
 }
 
-static int on_begin_headers(nghttp2_session *nghttp2, const nghttp2_frame *frame, void *argument)
+static int on_begin_headers(nghttp2_session *, const nghttp2_frame *frame, void *argument)
 {
-    (void)nghttp2;
     struct h2_session *session = argument;
     session->head.stream_id = frame->hd.stream_id;
     session->head.ends_stream = frame->hd.flags & NGHTTP2_FLAG_END_STREAM;
@@ -92,11 +90,10 @@ static int refuse_head(struct h2_session *session, uint32_t code)
     return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
 }
 
-static int on_header(nghttp2_session *nghttp2, const nghttp2_frame *frame, const uint8_t *name,
-                     size_t name_size, const uint8_t *value, size_t value_size, uint8_t flags,
+static int on_header(nghttp2_session *, const nghttp2_frame *, const uint8_t *name,
+                     size_t name_size, const uint8_t *value, size_t value_size, uint8_t,
                      void *argument)
 {
-    (void)nghttp2, (void)frame, (void)flags;
     struct h2_session *session = argument;
     struct h2_head *head = &session->head;
     if (!h2_head_add(head, (struct slice){(const char *)name, name_size},
@@ -113,19 +110,14 @@ static int on_header(nghttp2_session *nghttp2, const nghttp2_frame *frame, const
 }
 
 /* Without this, some versions drop the line and pass the rest. */
-static int on_invalid_header(nghttp2_session *nghttp2, const nghttp2_frame *frame,
-                             const uint8_t *name, size_t name_size, const uint8_t *value,
-                             size_t value_size, uint8_t flags, void *session)
+static int on_invalid_header(nghttp2_session *, const nghttp2_frame *, const uint8_t *, size_t,
+                             const uint8_t *, size_t, uint8_t, void *session)
 {
-    (void)nghttp2, (void)frame, (void)name, (void)name_size, (void)value, (void)value_size,
-        (void)flags;
     return refuse_head(session, NGHTTP2_PROTOCOL_ERROR);
 }
 
-static int on_invalid_frame(nghttp2_session *nghttp2, const nghttp2_frame *frame, int error,
-                            void *session)
+static int on_invalid_frame(nghttp2_session *, const nghttp2_frame *, int, void *session)
 {
-    (void)nghttp2, (void)frame, (void)error;
     forget_head(session);
     return 0;
 }
@@ -138,7 +130,7 @@ static void receive_head(struct h2_session *session, const nghttp2_headers *fram
         session->role->on_head(session, stream, head);
         stream = h2_session_find(session, head->stream_id);
         if (stream && head->ends_stream)
-            h2_stream_receive_end(stream, &(struct headers){0});
+            h2_stream_receive_end(stream, &(struct headers){});
     } else if (stream && head->is_too_large) {
         refuse_head(session, NGHTTP2_ENHANCE_YOUR_CALM);
     } else if (stream) {
@@ -147,9 +139,8 @@ static void receive_head(struct h2_session *session, const nghttp2_headers *fram
     forget_head(session);
 }
 
-static int on_frame(nghttp2_session *nghttp2, const nghttp2_frame *frame, void *argument)
+static int on_frame(nghttp2_session *, const nghttp2_frame *frame, void *argument)
 {
-    (void)nghttp2;
     struct h2_session *session = argument;
     struct h2_stream *stream = h2_session_find(session, frame->hd.stream_id);
     if (frame->hd.type == NGHTTP2_HEADERS)
@@ -157,16 +148,15 @@ static int on_frame(nghttp2_session *nghttp2, const nghttp2_frame *frame, void *
     else if (stream && frame->hd.type == NGHTTP2_RST_STREAM)
         stream->is_reset_by_peer = true;
     else if (stream && frame->hd.type == NGHTTP2_DATA && frame->hd.flags & NGHTTP2_FLAG_END_STREAM)
-        h2_stream_receive_end(stream, &(struct headers){0});
+        h2_stream_receive_end(stream, &(struct headers){});
     if (!verdict(session) && session->role->on_frame)
         session->role->on_frame(session, frame);
     return verdict(session);
 }
 
-static int on_data_chunk(nghttp2_session *nghttp2, uint8_t flags, int32_t id, const uint8_t *data,
+static int on_data_chunk(nghttp2_session *nghttp2, uint8_t, int32_t id, const uint8_t *data,
                          size_t size, void *argument)
 {
-    (void)flags;
     struct h2_session *session = argument;
     h2_check(nghttp2_session_consume_connection(nghttp2, size));
     struct h2_stream *stream = h2_session_find(session, id);
@@ -175,18 +165,16 @@ static int on_data_chunk(nghttp2_session *nghttp2, uint8_t flags, int32_t id, co
     return verdict(session);
 }
 
-static int on_stream_close(nghttp2_session *nghttp2, int32_t id, uint32_t code, void *argument)
+static int on_stream_close(nghttp2_session *, int32_t id, uint32_t code, void *argument)
 {
-    (void)nghttp2;
     struct h2_stream *stream = h2_session_find(argument, id);
     if (stream)
         h2_stream_close(stream, code);
     return 0;
 }
 
-static int before_frame_sent(nghttp2_session *nghttp2, const nghttp2_frame *frame, void *session)
+static int before_frame_sent(nghttp2_session *, const nghttp2_frame *frame, void *session)
 {
-    (void)nghttp2;
     struct h2_stream *stream = h2_session_find(session, frame->hd.stream_id);
     if (stream && frame->hd.type == NGHTTP2_HEADERS)
         stream->head_has_left = true;
@@ -195,9 +183,8 @@ static int before_frame_sent(nghttp2_session *nghttp2, const nghttp2_frame *fram
     return 0;
 }
 
-static int on_frame_sent(nghttp2_session *nghttp2, const nghttp2_frame *frame, void *argument)
+static int on_frame_sent(nghttp2_session *, const nghttp2_frame *frame, void *argument)
 {
-    (void)nghttp2;
     struct h2_session *session = argument;
     if (frame->hd.type == NGHTTP2_GOAWAY && frame->goaway.error_code == NGHTTP2_PROTOCOL_ERROR &&
         !session->failure)
@@ -219,10 +206,9 @@ static int on_frame_not_sent(nghttp2_session *nghttp2, const nghttp2_frame *fram
 }
 
 /* No padding is ever chosen, so the frame is its header and the data. */
-static int send_data(nghttp2_session *nghttp2, nghttp2_frame *frame, const uint8_t *header,
-                     size_t size, nghttp2_data_source *source, void *argument)
+static int send_data(nghttp2_session *, nghttp2_frame *, const uint8_t *header, size_t size,
+                     nghttp2_data_source *source, void *argument)
 {
-    (void)nghttp2, (void)frame;
     struct h2_session *session = argument;
     struct buffer *out = conn_output(session->conn);
     buffer_add(out, (struct slice){(const char *)header, FRAME_HEADER_SIZE});
@@ -302,27 +288,23 @@ static void on_drained(void *session)
     h2_session_flush(session);
 }
 
-static void *allocate(size_t size, void *unused)
+static void *allocate(size_t size, void *)
 {
-    (void)unused;
     return freelist_alloc(size ? size : 1);
 }
 
-static void release(void *block, void *unused)
+static void release(void *block, void *)
 {
-    (void)unused;
     freelist_free(block);
 }
 
-static void *allocate_zeroed(size_t count, size_t size, void *unused)
+static void *allocate_zeroed(size_t count, size_t size, void *)
 {
-    (void)unused;
     return calloc(count, size);
 }
 
-static void *resize(void *block, size_t size, void *unused)
+static void *resize(void *block, size_t size, void *)
 {
-    (void)unused;
     return realloc(block, size);
 }
 
@@ -347,7 +329,7 @@ static nghttp2_session_callbacks *new_callbacks(void)
 
 static void create_nghttp2(struct h2_session *session)
 {
-    nghttp2_mem memory = {NULL, allocate, release, allocate_zeroed, resize};
+    nghttp2_mem memory = {nullptr, allocate, release, allocate_zeroed, resize};
     nghttp2_session_callbacks *callbacks = new_callbacks();
     nghttp2_option *options;
     h2_check(nghttp2_option_new(&options));

@@ -137,7 +137,7 @@ void h2_stream_resume(struct stream *base)
 static void drop_output(struct h2_stream *stream)
 {
     buffer_free(&stream->output);
-    stream->unsent = (struct slice){0};
+    stream->unsent = (struct slice){};
     count_memory(stream);
 }
 
@@ -153,12 +153,10 @@ static bool submit_trailers(struct h2_stream *stream)
 }
 
 /* Only says how much there is. h2_stream_take_output() follows at once, and copies it. */
-static ssize_t offer_output(nghttp2_session *nghttp2, int32_t id,
-                            uint8_t *buffer, /* NOLINT(readability-non-const-parameter) */
-                            size_t room, uint32_t *flags, nghttp2_data_source *source,
-                            void *session)
+static ssize_t offer_output(nghttp2_session *, int32_t id,
+                            uint8_t *, /* NOLINT(readability-non-const-parameter) */
+                            size_t room, uint32_t *flags, nghttp2_data_source *, void *session)
 {
-    (void)nghttp2, (void)buffer, (void)source;
     struct h2_stream *stream = h2_session_find(session, id);
     if (!stream || stream->is_cancelled)
         return NGHTTP2_ERR_DEFERRED;
@@ -270,8 +268,8 @@ bool h2_stream_request(struct h2_stream *stream, struct h2_session *session,
     if (session->is_closed || session->failure)
         return false;
     nghttp2_data_provider body = {{.ptr = stream}, offer_output};
-    int32_t id = h2_check(nghttp2_submit_request(session->nghttp2, NULL, head->lines, head->count,
-                                                 has_body ? &body : NULL, stream));
+    int32_t id = h2_check(nghttp2_submit_request(session->nghttp2, nullptr, head->lines,
+                                                 head->count, has_body ? &body : nullptr, stream));
     if (id < 0)
         return false;
     join(stream, session, id);
@@ -285,8 +283,8 @@ void h2_stream_send_interim(struct h2_stream *stream, const struct h2_fields *he
 {
     if (!takes_output(stream) || conn_is_congested(stream->session->conn))
         return;
-    h2_check(nghttp2_submit_headers(stream->session->nghttp2, NGHTTP2_FLAG_NONE, stream->id, NULL,
-                                    head->lines, head->count, NULL));
+    h2_check(nghttp2_submit_headers(stream->session->nghttp2, NGHTTP2_FLAG_NONE, stream->id,
+                                    nullptr, head->lines, head->count, nullptr));
     h2_session_flush(stream->session);
 }
 
@@ -296,14 +294,14 @@ void h2_stream_respond(struct h2_stream *stream, const struct h2_fields *head, b
         return;
     nghttp2_data_provider body = {{.ptr = stream}, offer_output};
     h2_check(nghttp2_submit_response(stream->session->nghttp2, stream->id, head->lines, head->count,
-                                     has_body ? &body : NULL));
+                                     has_body ? &body : nullptr));
     stream->output_ended = !has_body;
     h2_session_flush(stream->session);
 }
 
 void h2_stream_release(struct h2_stream *stream)
 {
-    stream->base.events = NULL;
+    stream->base.events = nullptr;
     count_memory(stream);
     if (!stream->session || stream->held.size)
         schedule(stream);
@@ -331,10 +329,10 @@ void h2_stream_fail(struct h2_stream *stream, const struct stream_failure *failu
 void h2_stream_close(struct h2_stream *stream, uint32_t code)
 {
     struct h2_session *session = stream->session;
-    nghttp2_session_set_stream_user_data(session->nghttp2, stream->id, NULL);
+    nghttp2_session_set_stream_user_data(session->nghttp2, stream->id, nullptr);
     list_remove(&stream->link);
     session->stream_count--;
-    stream->session = NULL;
+    stream->session = nullptr;
     drop_output(stream);
     schedule(stream);
     stream->role->on_stream_closed(session, stream, code);

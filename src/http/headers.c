@@ -157,7 +157,7 @@ const struct header *headers_find(const struct headers *headers, enum header_kin
     for (size_t i = 0; i < headers->count; i++)
         if (headers->lines[i].kind == kind)
             return &headers->lines[i];
-    return NULL;
+    return nullptr;
 }
 
 bool headers_have_token(const struct headers *headers, enum header_kind kind, struct slice token)
@@ -212,7 +212,7 @@ struct headers headers_copy(const struct headers *headers, struct arena *arena)
 
 struct headers trailers_copy(const struct headers *trailers, struct arena *arena)
 {
-    struct headers copy = {0};
+    struct headers copy = {};
     for (size_t i = 0; i < trailers->count; i++) {
         struct header line = trailers->lines[i];
         if (line.kind != HEADER_OTHER && line.kind != HEADER_IDEMPOTENCY_RECORD)
@@ -253,7 +253,7 @@ static bool is_control(char c)
 bool http_is_field_value(struct slice text)
 {
     /* A block at a time takes a few vector instructions. The last overlaps the one before. */
-    uint8_t found[16] = {0};
+    uint8_t found[16] = {};
     if (text.size < sizeof found) {
         for (size_t i = 0; i < text.size; i++)
             if (is_control(text.data[i]))
@@ -265,5 +265,5 @@ bool http_is_field_value(struct slice text)
         for (size_t i = 0; i < sizeof found; i++)
             found[i] |= is_control(block[i]);
     }
-    return memcmp(found, (uint8_t[sizeof found]){0}, sizeof found) == 0;
+    return memcmp(found, (uint8_t[sizeof found]){}, sizeof found) == 0;
 }

@@ -47,7 +47,7 @@ struct slice request_origin_form(const struct request *request, struct arena *ar
     struct slice rest = slice_after(target, strlen("//") + request->authority.size);
     if (!rest.size && slice_equal(request->method, SLICE("OPTIONS")))
         return SLICE("*");
-    struct buffer path = {0};
+    struct buffer path = {};
     buffer_add(&path, slice_starts_with(rest, SLICE("/")) ? SLICE("") : SLICE("/"));
     buffer_add(&path, rest);
     return arena_take(arena, &path);
@@ -85,5 +85,5 @@ const struct header *request_connection_login(const struct request *request)
              has_scheme(line->value, SLICE("Kerberos"))))
             return line;
     }
-    return NULL;
+    return nullptr;
 }

@@ -21,7 +21,8 @@ struct problem_facts {
     struct slice request_id, record_id;
 };
 
-/* Fills `response`, with its lines in `arena`, and appends the JSON to `body`. `facts` may be NULL.
+/* Fills `response`, with its lines in `arena`, and appends the JSON to `body`. `facts` may be
+ * nullptr.
  */
 void problem_render(const struct problem *problem, const struct problem_facts *facts,
                     struct response *response, struct buffer *body, struct arena *arena);

@@ -81,7 +81,7 @@ static struct slice read_trace_id(struct slice traceparent)
 
 struct slice request_trace_id(const struct request *request)
 {
-    const struct header *found = NULL;
+    const struct header *found = nullptr;
     for (size_t i = 0; i < request->headers.count; i++) {
         if (!slice_equal_nocase(request->headers.lines[i].name, SLICE("traceparent")))
             continue;

@@ -10,7 +10,7 @@ static bool contains(struct slice text, const char *part)
 /* Empty unless there is exactly one. */
 static struct slice only_location(const struct headers *headers)
 {
-    struct slice location = {0};
+    struct slice location = {};
     size_t lines = 0;
     for (size_t i = 0; i < headers->count; i++) {
         if (slice_equal_nocase(headers->lines[i].name, SLICE("Location"))) {
@@ -18,7 +18,7 @@ static struct slice only_location(const struct headers *headers)
             lines++;
         }
     }
-    return lines == 1 ? location : (struct slice){0};
+    return lines == 1 ? location : (struct slice){};
 }
 
 /* Appends the path that a reference without query or fragment leads to from `base`. Leaves
@@ -54,7 +54,7 @@ static bool is_same_path(struct slice path, struct slice other)
     /* To a client, unlike path_normalize(), an empty segment is one that `..` removes. */
     if (contains(path, "//") && contains(path, ".."))
         return false;
-    struct arena arena = {0};
+    struct arena arena = {};
     bool is_same = slice_equal(path_normalize(path, &arena), path_normalize(other, &arena));
     arena_free(&arena);
     return is_same;
@@ -93,7 +93,7 @@ bool redirect_is_to_self(const struct request *request, const struct response *r
     if (!slice_equal(query, request->query))
         return false;
 
-    struct buffer path = {0};
+    struct buffer path = {};
     struct slice authority = request->authority;
     bool is_self = resolve_path(request->path, reference, &authority, &path) &&
                    is_same_path(buffer_slice(&path), request->path) &&

@@ -217,7 +217,7 @@ static const char *find_mark(struct slice marks, const struct caller_part *part)
 {
     return marks.size ? bsearch(part->name_mark, marks.data, marks.size / CALLER_MARK_SIZE,
                                 CALLER_MARK_SIZE, compare_name_marks)
-                      : NULL;
+                      : nullptr;
 }
 
 static void mark_line(const struct collection *collection, struct caller_part *part)
@@ -425,7 +425,7 @@ struct caller_digest caller_digest(const struct identity *identity, const struct
 
 static struct caller_difference describe(const struct caller_part *part, struct arena *arena)
 {
-    struct buffer text = {0};
+    struct buffer text = {};
     struct slice word = selector_word(part->kind);
     buffer_add(&text, word);
     if (!slice_equal(word, part->name))
@@ -440,7 +440,7 @@ void caller_find_differences(const struct identity *identity, const struct secre
                              struct slice earlier, struct caller_differences *differences,
                              struct arena *arena)
 {
-    struct arena scratch = {0};
+    struct arena scratch = {};
     struct collection collection = {.identity = identity, .earlier = earlier, .arena = &scratch};
     collect(&collection);
 
@@ -450,14 +450,14 @@ void caller_find_differences(const struct identity *identity, const struct secre
         const struct caller_part *part = &collection.parts[next];
         struct sha256 digest = digest_name(&collection, &salt, &next);
         const char *mark = find_mark(earlier, part);
-        shared += mark != NULL;
+        shared += mark != nullptr;
         if ((!mark || memcmp(mark + NAME_MARK_SIZE, &digest, VALUE_MARK_SIZE) != 0) &&
             differences->count < COUNT_OF(differences->items))
             differences->items[differences->count++] = describe(part, arena);
     }
     differences->lacks_some = shared < earlier.size / CALLER_MARK_SIZE;
 
-    struct buffer names = {0};
+    struct buffer names = {};
     for (size_t i = 0; i < differences->count; i++) {
         buffer_add(&names, i ? SLICE(", ") : SLICE(""));
         buffer_add(&names, differences->items[i].selector);

@@ -21,13 +21,13 @@ static void fetch_cipher(void)
 {
     int status = pthread_key_create(&spare_context, free_context);
     INVARIANT(status == 0, "no key is left for thread-specific data");
-    cipher = memory_check(EVP_CIPHER_fetch(NULL, "AES-256-GCM", NULL));
+    cipher = memory_check(EVP_CIPHER_fetch(nullptr, "AES-256-GCM", nullptr));
 }
 
 /* With a cipher at hand, OpenSSL fails only for lack of memory. */
 static void check(int succeeded)
 {
-    memory_check(succeeded ? cipher : NULL);
+    memory_check(succeeded ? cipher : nullptr);
 }
 
 EVP_CIPHER_CTX *cipher_start(const struct sha256 *key, bool encrypts)
@@ -37,9 +37,10 @@ EVP_CIPHER_CTX *cipher_start(const struct sha256 *key, bool encrypts)
     pthread_once(&once, fetch_cipher);
 
     EVP_CIPHER_CTX *spare = pthread_getspecific(spare_context);
-    pthread_setspecific(spare_context, NULL);
+    pthread_setspecific(spare_context, nullptr);
     EVP_CIPHER_CTX *context = spare ? spare : memory_check(EVP_CIPHER_CTX_new());
-    check(EVP_CipherInit_ex2(context, spare ? NULL : cipher, key->bytes, nonce, encrypts, NULL));
+    check(EVP_CipherInit_ex2(context, spare ? nullptr : cipher, key->bytes, nonce, encrypts,
+                             nullptr));
     return context;
 }
 

@@ -75,7 +75,7 @@ void content_hash_body(struct request_view *view, enum content_extent extent, st
         struct slice json = view->json;
         struct error none; /* it was read before */
         if (extent == CONTENT_WHOLE && view->json_dropped)
-            json_read(view->body, (struct json_probes){0}, &json, view->arena, &none);
+            json_read(view->body, (struct json_probes){}, &json, view->arena, &none);
         hash_add_byte(hash, TAG_JSON);
         hash_add(hash, json);
     } else {

@@ -10,7 +10,7 @@ static char *decode(struct form *form, struct slice text, char *out)
 bool form_read_urlencoded(struct form *form, struct slice source, struct arena *arena,
                           struct error *error)
 {
-    *form = (struct form){0};
+    *form = (struct form){};
     if (source.size > MEMBERS_TEXT_LIMIT)
         return error_set(error, "the form is over 1 GiB");
     char *out = arena_zeroed(arena, source.size + MEMBERS_TEXT_PADDING);

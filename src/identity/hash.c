@@ -5,7 +5,7 @@
 void hash_start(struct hash *hash, enum hash_tag tag)
 {
     SHA256_Init(&hash->context);
-    hash->bulk_key = NULL;
+    hash->bulk_key = nullptr;
     hash->stage[0] = (char)tag;
     hash->staged = 1;
 }
@@ -24,7 +24,7 @@ void hash_add_gmac(struct hash *hash, struct slice bytes)
 {
     char tag[CIPHER_TAG_SIZE];
     EVP_CIPHER_CTX *context = cipher_start(hash->bulk_key, true);
-    cipher_run(context, bytes, NULL);
+    cipher_run(context, bytes, nullptr);
     cipher_make_tag(context, tag);
     cipher_end(context);
     hash_add_object(hash, tag, sizeof tag);

@@ -79,7 +79,7 @@ static struct sha256 digest_request(const struct identity *identity, enum readin
     struct sha256 bulk_key;
     hash_start_keyed(&hash, TAG_BULK_KEY, caller_key);
     hash_finish(&hash, &bulk_key, sizeof bulk_key);
-    view->bulk_key = reading == READ_PLAIN ? NULL : &bulk_key;
+    view->bulk_key = reading == READ_PLAIN ? nullptr : &bulk_key;
     if (reading == READ_BYTES)
         request_view_leave_body_unread(view);
     else
@@ -136,7 +136,7 @@ static void compute_digests(struct identity *identity, struct request_view *view
     identity->fell_back = caller.fell_back;
     identity->digests.secret_id = secret->id;
     identity->digests.caller_marks = arena_copy(&identity->arena, caller.marks);
-    identity->digests.caller = conceal(TAG_STORED_CALLER, &caller.key, NULL);
+    identity->digests.caller = conceal(TAG_STORED_CALLER, &caller.key, nullptr);
     compute_fingerprint(identity, view);
 }
 
@@ -174,7 +174,7 @@ static void compute_format_1_digests(const struct identity *identity,
     struct workspace workspace;
     struct request_view *view = workspace_open(&workspace, &old_rules, &identity->input);
     if (selectors_have(&rules->caller, SELECTOR_HEADERS)) {
-        struct buffer text = {0};
+        struct buffer text = {};
         struct error none;
         buffer_printf(&text, "%s, " FORMAT_1_HEADERS, rules->caller.text);
         selectors_parse(&old_rules.caller, SELECT_CALLER, buffer_slice(&text), view->arena, &none);
@@ -267,10 +267,10 @@ enum identity_match identity_compare(const struct identity *identity, const stru
     if (!has_own_key) {
         /* The record may be under another secret, or have counted names that are ignored now. */
         const struct secret *secret = secrets_find(&identity->rules->secrets, stored->secret_id);
-        struct arena arena = {0};
+        struct arena arena = {};
         *caller_key = caller_digest(identity, secret, stored->caller_marks, &arena).key;
         arena_free(&arena);
-        struct digest caller = conceal(TAG_STORED_CALLER, caller_key, NULL);
+        struct digest caller = conceal(TAG_STORED_CALLER, caller_key, nullptr);
         if (!digest_equal(&caller, &stored->caller))
             return IDENTITY_OTHER_CALLER;
     }
@@ -289,7 +289,7 @@ enum identity_match identity_compare(const struct identity *identity, const stru
 void identity_find_differences(const struct identity *identity, const struct digests *stored,
                                struct caller_differences *differences, struct arena *arena)
 {
-    *differences = (struct caller_differences){0};
+    *differences = (struct caller_differences){};
     if (!stored->is_format_1)
         caller_find_differences(identity,
                                 secrets_find(&identity->rules->secrets, stored->secret_id),

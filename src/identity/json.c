@@ -35,8 +35,8 @@ static struct json_cursor read_array(struct reader *reader, struct json_cursor a
                                      struct json_layout **layout);
 
 /* `probed` says that some pointer leads into this value. `layout` is where objects in this place
- * keep theirs, or NULL if no second one is expected. */
-__attribute__((always_inline)) static inline struct json_cursor
+ * keep theirs, or nullptr if no second one is expected. */
+[[gnu::always_inline]] static inline struct json_cursor
 read_value(struct reader *reader, struct json_cursor at, bool probed, struct json_layout **layout)
 {
     char first = *at.in;
@@ -80,7 +80,7 @@ static struct json_cursor read_step(struct reader *reader, struct json_cursor at
         drop |= probe->steps.count == depth && probe->drop;
     }
 
-    struct json_cursor end = read_value(reader, at, deeper, NULL);
+    struct json_cursor end = read_value(reader, at, deeper, nullptr);
     if (!end.out)
         return end;
     struct slice value = {reader->document.data + (at.in - reader->input),
@@ -130,7 +130,7 @@ static inline bool skip_mark(const char **in, char mark)
 static struct json_cursor read_array(struct reader *reader, struct json_cursor at, bool probed,
                                      struct json_layout **layout)
 {
-    struct json_layout *own_layout = NULL;
+    struct json_layout *own_layout = nullptr;
     at = open_container(reader, at);
     size_t index = 0;
     for (bool more = *at.in != ']'; at.out && more; more = at.out && skip_mark(&at.in, ',')) {
@@ -164,7 +164,7 @@ static inline struct json_cursor read_member(struct reader *reader, struct json_
 
     struct slice name = {start + 1, (size_t)(at.out - start - 2)};
     struct member member = member_begin(reader->output, name);
-    at = probed ? read_step(reader, at, name, start) : read_value(reader, at, false, NULL);
+    at = probed ? read_step(reader, at, name, start) : read_value(reader, at, false, nullptr);
     return add_member(reader, at, member, start);
 }
 
@@ -186,7 +186,7 @@ static inline struct slice whole_member(const struct reader *reader, const struc
     return (struct slice){bytes.data - 1, bytes.size + 1};
 }
 
-/* `order` is NULL for members that are sorted. */
+/* `order` is nullptr for members that are sorted. */
 static inline void gather_members(const struct reader *reader, const struct member *members,
                                   const uint8_t *order, size_t count, char *next)
 {
@@ -201,7 +201,7 @@ static inline void gather_members(const struct reader *reader, const struct memb
 }
 
 /* Not inlined, to keep the hash off the stack of each level of nesting. */
-__attribute__((noinline)) static char *
+[[gnu::noinline]] static char *
 digest_members(const struct reader *reader, const struct member *members, size_t count, char *start)
 {
     struct hash hash;
@@ -222,7 +222,8 @@ digest_members(const struct reader *reader, const struct member *members, size_t
     return start + 1 + HASH_SIZE;
 }
 
-/* Writes the members in order from `start` on, and returns the end. `order` is NULL if unknown. */
+/* Writes the members in order from `start` on, and returns the end. `order` is nullptr if unknown.
+ */
 static inline char *order_members(struct reader *reader, struct member *members, size_t count,
                                   const uint8_t *order, struct slice written, char *start)
 {
@@ -244,7 +245,7 @@ static struct json_cursor read_object(struct reader *reader, struct json_cursor 
                                       struct json_layout **layout)
 {
     size_t outer_count = reader->members.count;
-    struct json_layout *guess = layout ? *layout : NULL;
+    struct json_layout *guess = layout ? *layout : nullptr;
     size_t known = 0, expected = guess ? guess->count : 0;
     at = open_container(reader, at);
     if (!at.out)
@@ -266,7 +267,7 @@ static struct json_cursor read_object(struct reader *reader, struct json_cursor 
     reader->gaps_left += has_gap;
     if (layout && !guess && reader->layouts_tried++ < MAX_LAYOUTS)
         *layout = json_layout_new(members, count, reader->output, reader->arena);
-    const uint8_t *order = guess && known == count && count == expected ? guess->order : NULL;
+    const uint8_t *order = guess && known == count && count == expected ? guess->order : nullptr;
     struct slice written = {first, (size_t)(at.out - first)};
     at.out = order_members(reader, members, count, order, written, start);
     return close_container(reader, at, '}');
@@ -285,7 +286,7 @@ static void reader_init(struct reader *reader, struct slice document, struct jso
     reader->probes = probes;
     reader->arena = arena;
     reader->depth = reader->layouts_tried = 0;
-    reader->limit_met = NULL;
+    reader->limit_met = nullptr;
     members_init(&reader->members, arena);
     for (struct json_probe *probe = probes.items; probes.count--; probe++)
         probe->seen = arena_zeroed(arena, probe->steps.count * sizeof *probe->seen);
@@ -303,7 +304,7 @@ bool json_read_keyed(struct slice document, struct json_probes probes,
     const struct slice bom = SLICE("\xef\xbb\xbf");
     const char *start = reader.input + (slice_starts_with(document, bom) ? bom.size : 0);
     struct json_cursor at = {json_skip_space(start), reader.output};
-    at = read_value(&reader, at, probes.count > 0, NULL);
+    at = read_value(&reader, at, probes.count > 0, nullptr);
     members_free(&reader.members);
 
     size_t offset = (size_t)((at.out ? json_skip_space(at.in) : at.in) - reader.input);

@@ -32,7 +32,7 @@ bool json_parse_pointer(struct slice pointer, struct slices *steps, struct arena
                         struct error *error);
 
 /* `canonical` lives in the arena. The error never quotes the document. `bulk_key` is for the
- * digests of large objects, and may be NULL. */
+ * digests of large objects, and may be nullptr. */
 bool json_read_keyed(struct slice document, struct json_probes probes,
                      const struct sha256 *bulk_key, struct slice *canonical, struct arena *arena,
                      struct error *error);
@@ -40,7 +40,7 @@ bool json_read_keyed(struct slice document, struct json_probes probes,
 static inline bool json_read(struct slice document, struct json_probes probes,
                              struct slice *canonical, struct arena *arena, struct error *error)
 {
-    return json_read_keyed(document, probes, NULL, canonical, arena, error);
+    return json_read_keyed(document, probes, nullptr, canonical, arena, error);
 }
 
 /* The characters of a canonical string, or a canonical number in plain decimals. A number that

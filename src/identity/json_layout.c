@@ -17,7 +17,7 @@ struct json_layout *json_layout_new(const struct member *members, size_t count, 
                                     struct arena *arena)
 {
     if (!count || count > LAYOUT_MAX_MEMBERS)
-        return NULL;
+        return nullptr;
     struct json_layout *layout =
         arena_zeroed(arena, sizeof *layout + count * sizeof *layout->names);
     struct member sorted[LAYOUT_MAX_MEMBERS];
@@ -29,7 +29,7 @@ struct json_layout *json_layout_new(const struct member *members, size_t count, 
         struct slice name = member_name(&members[i], text);
         struct layout_name *entry = &layout->names[i];
         if (!is_plain(name))
-            return NULL;
+            return nullptr;
         entry->spelling[0] = '"';
         memcpy(mempcpy(entry->spelling + 1, name.data, name.size), "\":", 2);
         entry->spelling_bits = (UINT32_C(1) << (name.size + PUNCTUATION_SIZE)) - 1;

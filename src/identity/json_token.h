@@ -19,7 +19,7 @@ enum {
  * check. */
 const char *json_input_prepare(struct slice document, char *space);
 
-/* Tokens move a stride at a time, and so write past their end. After an error, `out` is NULL and
+/* Tokens move a stride at a time, and so write past their end. After an error, `out` is nullptr and
  * `in` says where. */
 struct json_cursor {
     const char *in;
@@ -28,7 +28,7 @@ struct json_cursor {
 
 static inline struct json_cursor json_fail(const char *in)
 {
-    return (struct json_cursor){in, NULL};
+    return (struct json_cursor){in, nullptr};
 }
 
 typedef uint8_t json_chunk __attribute__((vector_size(JSON_CHUNK)));
@@ -70,7 +70,7 @@ static inline const char *json_skip_space(const char *in)
 /* Without a branch on which one it is, since data flips between true and false at random. */
 static inline struct json_cursor json_read_literal(struct json_cursor at)
 {
-    static const char endings[][4] = {"null", "true", "alse"};
+    static const char endings[][5] = {"null", "true", "alse"};
     size_t is_true = *at.in == 't', is_false = *at.in == 'f';
     if (memcmp(at.in + is_false, endings[is_true + 2 * is_false], 4) != 0)
         return json_fail(at.in);
@@ -93,7 +93,7 @@ static inline json_flags json_stops_digits(json_chunk chunk)
 }
 
 /* Copies up to the next byte that `stops` flags. */
-__attribute__((always_inline)) static inline struct json_cursor
+[[gnu::always_inline]] static inline struct json_cursor
 json_copy_run(struct json_cursor at, json_flags (*stops)(json_chunk chunk))
 {
     for (;; at = (struct json_cursor){at.in + JSON_CHUNK, at.out + JSON_CHUNK}) {
@@ -124,8 +124,7 @@ static inline struct json_cursor json_read_string(struct json_cursor at)
  * writes that plus `scale`. */
 struct json_cursor json_read_exponent(struct json_cursor at, int64_t scale);
 
-__attribute__((always_inline)) static inline struct json_cursor
-json_read_number(struct json_cursor at)
+[[gnu::always_inline]] static inline struct json_cursor json_read_number(struct json_cursor at)
 {
     char *start = at.out;
     if (*at.in == '-')

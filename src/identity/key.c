@@ -47,7 +47,7 @@ static bool find_part(struct request_view *view, const struct selector *selector
                       struct slice *part, struct error *error)
 {
     struct values values;
-    *part = (struct slice){0};
+    *part = (struct slice){};
     if (!values_open(&values, view, selector, error))
         return false;
     for (struct slice text; values_next(&values, &text); *part = text) {

@@ -34,7 +34,7 @@ static bool is_named(const struct selectors *key, struct slice name)
 struct slice key_like_headers(const struct selectors *key, const struct headers *headers,
                               struct arena *arena)
 {
-    struct buffer list = {0};
+    struct buffer list = {};
     for (size_t i = 0, count = 0; i < headers->count && count < MOST_NAMES; i++) {
         const struct header *line = &headers->lines[i];
         if (line->is_implied || line->name.size > LONGEST_NAME)

@@ -132,7 +132,7 @@ static enum name_class look_up(enum name_kind kind, struct slice name)
 }
 
 /* Clients send the same few names again and again, so each thread remembers the latest. */
-static _Thread_local struct recent_name {
+static thread_local struct recent_name {
     char text[30];
     uint8_t size, class;
 } recent[NAME_COOKIE + 1][1 << RECENT_BITS];

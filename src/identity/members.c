@@ -21,7 +21,7 @@ void members_free(struct members *members)
 {
     if (members->capacity > ARENA_CAPACITY)
         free(members->items);
-    *members = (struct members){0};
+    *members = (struct members){};
 }
 
 bool members_grow(struct members *members)
@@ -54,9 +54,9 @@ static uint8_t checksum_byte(const struct member *member, unsigned index)
 
 /* By the checksum alone, a byte at a time. Each pass is stable, so equals stay as they came.
  * Not inlined, to keep its frame out of the JSON reader's recursion. */
-__attribute__((noinline)) static void sort_by_radix(struct member *items, size_t count)
+[[gnu::noinline]] static void sort_by_radix(struct member *items, size_t count)
 {
-    uint32_t next[CHECKSUM_SIZE][256] = {0};
+    uint32_t next[CHECKSUM_SIZE][256] = {};
     for (size_t i = 0; i < count; i++)
 #pragma GCC unroll 4
         for (unsigned pass = 0; pass < CHECKSUM_SIZE; pass++)

@@ -18,7 +18,7 @@ static bool skip(struct slice *text, struct slice prefix)
 /* Takes what precedes `mark` off `text`, and the mark too. */
 static bool cut_at(struct slice *text, struct slice mark, struct slice *before)
 {
-    const char *found = text->size ? memmem(text->data, text->size, mark.data, mark.size) : NULL;
+    const char *found = text->size ? memmem(text->data, text->size, mark.data, mark.size) : nullptr;
     if (!found)
         return false;
     *before = slice_first(*text, (size_t)(found - text->data));
@@ -71,7 +71,7 @@ static bool find_parameter(struct slice list, struct slice wanted, struct slice 
  * line that may change what the content means. */
 static bool read_head(struct slice *part, struct slice *field_name, struct hash *hash)
 {
-    struct slice head = *part, line, disposition = {0};
+    struct slice head = *part, line, disposition = {};
     size_t dispositions = 0;
     do {
         if (!cut_at(part, SLICE("\r\n"), &line) || !http_is_field_value(line))
@@ -105,7 +105,7 @@ static bool read_head(struct slice *part, struct slice *field_name, struct hash 
 static bool add_part(struct form *form, struct slice part, struct error *error)
 {
     struct hash hash;
-    struct slice name = {0};
+    struct slice name = {};
     hash_start(&hash, TAG_PART);
     hash.bulk_key = form->bulk_key;
     if (!read_head(&part, &name, &hash))
@@ -164,9 +164,9 @@ bool form_read_multipart(struct form *form, struct slice content_type, struct sl
     *form = (struct form){.bulk_key = bulk_key, .multipart = true};
     if (body.size > MEMBERS_TEXT_LIMIT)
         return error_set(error, "the form is over 1 GiB");
-    struct slice boundary = {0};
+    struct slice boundary = {};
     slice_cut(&content_type, ';');
-    if (!find_parameter(content_type, SLICE("boundary"), &boundary, NULL) || !boundary.size ||
+    if (!find_parameter(content_type, SLICE("boundary"), &boundary, nullptr) || !boundary.size ||
         boundary.size > BOUNDARY_LIMIT || memchr(boundary.data, '\\', boundary.size))
         return error_set(error, "the Content-Type needs one boundary, of 1 to 70 characters");
 

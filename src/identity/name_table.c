@@ -190,5 +190,5 @@ const struct name_group name_table[] = {
     {NAME_CREDENTIAL, NAME_HEADER, credential_headers},
     {NAME_ACCOUNT, NAME_HEADER, account_headers},
     {NAME_ACCOUNT, NAME_COOKIE, account_cookies},
-    {0},
+    {},
 };

@@ -22,7 +22,7 @@ static void read_head(struct request_view *view)
     view->content_type = type ? type->value : SLICE("");
     view->media_type = headers_media_type(headers);
     view->format = format_of(view->media_type);
-    view->opaque = NULL;
+    view->opaque = nullptr;
 
     for (size_t i = 0; i < headers->count; i++) {
         const struct header *line = &headers->lines[i];

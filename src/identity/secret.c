@@ -28,5 +28,5 @@ const struct secret *secrets_find(const struct secrets *secrets, uint32_t id)
     for (size_t i = 0; i < secrets->count; i++)
         if (secrets->items[i].id == id)
             return &secrets->items[i];
-    return id == no_secret.id ? &no_secret : NULL;
+    return id == no_secret.id ? &no_secret : nullptr;
 }

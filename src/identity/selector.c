@@ -48,7 +48,7 @@ static const struct spelling *find_spelling(struct slice text)
         if (slice_equal_nocase(takes_name(each) ? slice_first(text, each->word.size) : text,
                                each->word))
             return each;
-    return NULL;
+    return nullptr;
 }
 
 /* Takes one side of `a + b` off `rest`, and tells whether another follows. A plus sign belongs to

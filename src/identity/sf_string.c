@@ -25,14 +25,14 @@ static bool is_printable(char c)
     return c >= ' ' && c <= '~';
 }
 
-/* From after the opening quote. Returns what is wrong, or NULL. */
+/* From after the opening quote. Returns what is wrong, or nullptr. */
 static const char *take_string(struct slice *rest)
 {
     while (rest->size) {
         char c = rest->data[0];
         *rest = slice_after(*rest, 1);
         if (c == '"')
-            return NULL;
+            return nullptr;
         if (!is_printable(c))
             return "a quoted string may hold only printable ASCII";
         if (c == '\\' && !take_one(rest, "\"\\"))

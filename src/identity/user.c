@@ -36,7 +36,7 @@ bool user_from_response(const struct identity_rules *rules, const struct respons
     struct request message = {.headers = response->headers, .length = (int64_t)body.size};
     struct identity_input input = {
         .request = &message, .body = body, .max_decoded_size = LARGEST_DECODED};
-    struct arena arena = {0};
+    struct arena arena = {};
     struct request_view view;
     struct slices parts;
     request_view_open(&view, &as_key, &input, &arena);

@@ -39,7 +39,7 @@ static struct slice only_value(struct request_view *view, enum selector_kind kin
         return digest_of(view, content_hash_query);
     if (kind == SELECTOR_BODY && view->body.size)
         return digest_of(view, content_hash_body);
-    return (struct slice){0};
+    return (struct slice){};
 }
 
 static bool open_json(struct values *values, struct request_view *view, struct error *error)
@@ -51,7 +51,7 @@ static bool open_json(struct values *values, struct request_view *view, struct e
         return error_set(error, "the JSON body has that member, or one around it, twice with "
                                 "different values");
     return !probe->value.size || slice_equal(probe->value, SLICE("null")) ||
-           json_read(probe->value, (struct json_probes){0}, &values->rest, view->arena, error);
+           json_read(probe->value, (struct json_probes){}, &values->rest, view->arena, error);
 }
 
 bool values_open(struct values *values, struct request_view *view, const struct selector *selector,
@@ -77,7 +77,7 @@ bool values_open(struct values *values, struct request_view *view, const struct 
 static const struct header *next_line(struct values *values)
 {
     const struct headers *headers = &values->view->input->request->headers;
-    return values->position < headers->count ? &headers->lines[values->position++] : NULL;
+    return values->position < headers->count ? &headers->lines[values->position++] : nullptr;
 }
 
 static bool next_header(struct values *values, struct slice *value)

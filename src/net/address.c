@@ -7,7 +7,7 @@ static const struct slice unix_prefix = SLICE_INIT("unix:");
 
 static bool parse_unix(struct endpoint *endpoint, struct slice path, struct error *error)
 {
-    const size_t longest = sizeof((struct sockaddr_un *)NULL)->sun_path - 1;
+    const size_t longest = sizeof((struct sockaddr_un *)nullptr)->sun_path - 1;
     if (!path.size || memchr(path.data, '\0', path.size))
         return error_set(error, "\"unix:\" must be followed by the socket's path");
     if (path.size > longest)
@@ -52,7 +52,7 @@ bool endpoint_parse(struct endpoint *endpoint, struct slice text, uint16_t defau
         return parse_unix(endpoint, slice_after(text, unix_prefix.size), error);
     }
 
-    const char *colon = text.size ? memrchr(text.data, ':', text.size) : NULL;
+    const char *colon = text.size ? memrchr(text.data, ':', text.size) : nullptr;
     if (!colon || text.data[text.size - 1] == ']') {
         if (!default_port)
             return error_set(error, "\"%.*s\" is not host:port, [IPv6]:port or unix:PATH",

@@ -23,7 +23,7 @@ enum {
 static void read_again_soon(struct conn *conn)
 {
     if (conn->ssl && conn->reading && SSL_has_pending(conn->ssl))
-        event_add(&conn->readable, &(struct timeval){0});
+        event_add(&conn->readable, &(struct timeval){});
 }
 
 static void update_reading(struct conn *conn)
@@ -34,7 +34,7 @@ static void update_reading(struct conn *conn)
         return;
     conn->reading = wanted;
     if (wanted) {
-        event_add(&conn->readable, NULL);
+        event_add(&conn->readable, nullptr);
         read_again_soon(conn);
     } else {
         event_del(&conn->readable);
@@ -44,7 +44,7 @@ static void update_reading(struct conn *conn)
 static void wait_for_room(struct conn *conn)
 {
     conn->blocked = true;
-    event_add(&conn->writable, NULL);
+    event_add(&conn->writable, nullptr);
 }
 
 static void count_output(struct conn *conn)
@@ -87,7 +87,7 @@ static bool can_send(const struct conn *conn)
 static void flush(struct conn *conn)
 {
     if (can_send(conn) && conn_backlog(conn))
-        send_backlog(conn, (struct slice){0});
+        send_backlog(conn, (struct slice){});
     if (conn->failure)
         discard_output(conn);
     count_output(conn);
@@ -160,13 +160,12 @@ static void on_task(struct task *task)
     notify(conn);
 }
 
-static void on_readable(evutil_socket_t fd, short what, void *argument)
+static void on_readable(evutil_socket_t, short what, void *argument)
 {
-    (void)fd;
     struct conn *conn = argument;
     /* A timeout of zero takes even a persistent event out of the loop. */
     if (what & EV_TIMEOUT)
-        event_add(&conn->readable, NULL);
+        event_add(&conn->readable, nullptr);
     if (conn->handshaking) {
         continue_handshake(conn);
         return;
@@ -188,9 +187,8 @@ static void on_readable(evutil_socket_t fd, short what, void *argument)
     notify(conn);
 }
 
-static void on_writable(evutil_socket_t fd, short what, void *argument)
+static void on_writable(evutil_socket_t, short, void *argument)
 {
-    (void)fd, (void)what;
     struct conn *conn = argument;
     conn->blocked = false;
     loop_defer(conn->loop, &conn->task);
@@ -207,7 +205,7 @@ struct conn *conn_new(struct loop *loop, int fd, SSL *ssl)
     event_assign(&conn->writable, loop->base, fd, EV_WRITE, on_writable, conn);
     update_reading(conn);
     if (ssl) {
-        memory_check(SSL_set_fd(ssl, fd) ? ssl : NULL);
+        memory_check(SSL_set_fd(ssl, fd) ? ssl : nullptr);
         conn->handshaking = true;
         loop_defer(loop, &conn->task);
     }
@@ -306,7 +304,7 @@ int conn_detach(struct conn *conn)
     event_del(&conn->readable);
     event_del(&conn->writable);
     SSL_free(conn->ssl);
-    conn->ssl = NULL;
+    conn->ssl = nullptr;
     discard_output(conn);
     if (conn->on_detach)
         conn->on_detach();

@@ -50,7 +50,7 @@ static void drop_socket(struct dial *dial)
     }
     if (dial->conn)
         conn_close(dial->conn);
-    dial->conn = NULL;
+    dial->conn = nullptr;
 }
 
 void dial_cancel(struct dial *dial)
@@ -69,14 +69,14 @@ static void finish(struct dial *dial, const char *failure)
 {
     struct dial_request request = dial->request;
     struct conn *conn = dial->conn;
-    dial->conn = NULL;
+    dial->conn = nullptr;
     dial_cancel(dial);
     request.on_done(request.owner, conn, failure);
 }
 
 static void on_handshake_done(void *dial)
 {
-    finish(dial, NULL);
+    finish(dial, nullptr);
 }
 
 static void on_handshake_failed(void *owner)
@@ -85,18 +85,16 @@ static void on_handshake_failed(void *owner)
     try_next_address(dial, dial->conn->failure ? dial->conn->failure : "closed by the peer");
 }
 
-static size_t on_early_data(void *owner, struct slice input)
+static size_t on_early_data(void *, struct slice)
 {
-    (void)owner, (void)input;
     return 0;
 }
 
 static const struct conn_events handshake_events = {
     .on_data = on_early_data, .on_end = on_handshake_failed, .on_drained = on_handshake_done};
 
-static void on_connected(evutil_socket_t fd, short what, void *argument)
+static void on_connected(evutil_socket_t fd, short, void *argument)
 {
-    (void)what;
     struct dial *dial = argument;
     int failure = 0;
     getsockopt(fd, SOL_SOCKET, SO_ERROR, &failure, &(socklen_t){sizeof failure});
@@ -106,7 +104,7 @@ static void on_connected(evutil_socket_t fd, short what, void *argument)
     }
 
     const struct endpoint *endpoint = &dial->lookup.endpoint;
-    SSL *ssl = endpoint->tls ? tls_client_new(dial->request.tls, endpoint->name) : NULL;
+    SSL *ssl = endpoint->tls ? tls_client_new(dial->request.tls, endpoint->name) : nullptr;
     if (ssl && dial->request.session)
         SSL_set_session(ssl, dial->request.session);
     if (ssl && dial->request.offers_h2)
@@ -114,7 +112,7 @@ static void on_connected(evutil_socket_t fd, short what, void *argument)
     dial->fd = -1;
     dial->conn = conn_new(dial->loop, fd, ssl);
     if (!ssl) {
-        finish(dial, NULL);
+        finish(dial, nullptr);
         return;
     }
     conn_attach(dial->conn, &handshake_events, dial);
@@ -133,7 +131,7 @@ static bool start_connecting(struct dial *dial, const struct address *address)
         setsockopt(dial->fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     if (connect(dial->fd, &address->any, address->size) != 0 && errno != EINPROGRESS)
         return false;
-    event_add(&dial->connected, NULL);
+    event_add(&dial->connected, nullptr);
     return true;
 }
 
@@ -148,7 +146,7 @@ static void wait_for_backlog(struct dial *dial, int64_t left_ms)
 
 static void try_next_address(struct dial *dial, const char *last_failure)
 {
-    static _Thread_local size_t turn; /* spreads connections over a name's addresses */
+    static thread_local size_t turn; /* spreads connections over a name's addresses */
     struct resolution *resolution = &dial->resolution;
 
     dial->state = DIAL_CONNECTING;
@@ -179,7 +177,7 @@ static void on_slow_lookup(struct dial *dial)
     if (left_ms <= 0)
         finish(dial, "the name look-up timed out");
     else if (resolver_fall_back(&dial->lookup.endpoint, &dial->resolution))
-        try_next_address(dial, NULL);
+        try_next_address(dial, nullptr);
     else
         timer_set(&dial->timer, left_ms);
 }

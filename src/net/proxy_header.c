@@ -30,7 +30,7 @@ static struct proxy_header faulty(const char *fault)
 static bool read_address(struct slice *fields, bool is_v6, struct ip *ip)
 {
     struct slice text = slice_cut(fields, ' ');
-    return ip_parse(ip, text) && is_v6 == (memchr(text.data, ':', text.size) != NULL);
+    return ip_parse(ip, text) && is_v6 == (memchr(text.data, ':', text.size) != nullptr);
 }
 
 static bool is_port(struct slice text)

@@ -40,7 +40,7 @@ static struct entry *entry_for(const struct endpoint *endpoint)
 
 static bool answer_at_once(const struct endpoint *endpoint, struct resolution *resolution)
 {
-    resolution->failure = NULL;
+    resolution->failure = nullptr;
     resolution->count = address_from_endpoint(resolution->addresses, endpoint);
     if (resolution->count)
         return true;

@@ -13,7 +13,7 @@ static const char *take_queued_reason(void)
     ERR_clear_error();
     if (ERR_SYSTEM_ERROR(code))
         return strerror(ERR_GET_REASON(code));
-    return code ? ERR_reason_error_string(code) : NULL;
+    return code ? ERR_reason_error_string(code) : nullptr;
 }
 
 const char *tls_failure(const SSL *ssl)
@@ -33,7 +33,7 @@ static SSL_CTX *fail(SSL_CTX *context, const char *what, const char *file, struc
     const char *reason = take_queued_reason();
     error_set(error, "cannot load the %s from %s: %s", what, file, reason ? reason : "not valid");
     SSL_CTX_free(context);
-    return NULL;
+    return nullptr;
 }
 
 static SSL_CTX *new_context(const SSL_METHOD *method)
@@ -66,9 +66,8 @@ static bool load_authorities(SSL_CTX *context, const char *file)
 
 /* The connection's data is our list, in order of preference, with a length before each name. */
 static int choose_protocol(SSL *ssl, const unsigned char **chosen, unsigned char *chosen_size,
-                           const unsigned char *asked, unsigned asked_size, void *unused)
+                           const unsigned char *asked, unsigned asked_size, void *)
 {
-    (void)unused;
     const char *ours = SSL_get_app_data(ssl);
     int status =
         SSL_select_next_proto((unsigned char **)chosen, chosen_size, (const unsigned char *)ours,
@@ -84,7 +83,7 @@ SSL_CTX *tls_server_context(const char *cert_file, const char *key_file, const c
     /* Requests carry their own length, so a client's bare half-close cuts nothing short. */
     SSL_CTX_set_options(context, SSL_OP_IGNORE_UNEXPECTED_EOF);
     SSL_CTX_set_session_id_context(context, session_context, sizeof session_context);
-    SSL_CTX_set_alpn_select_cb(context, choose_protocol, NULL);
+    SSL_CTX_set_alpn_select_cb(context, choose_protocol, nullptr);
 
     if (!SSL_CTX_use_certificate_chain_file(context, cert_file))
         return fail(context, "certificate", cert_file, error);
@@ -95,7 +94,7 @@ SSL_CTX *tls_server_context(const char *cert_file, const char *key_file, const c
         if (!load_authorities(context, client_ca_file))
             return fail(context, "authorities", client_ca_file, error);
         SSL_CTX_set_client_CA_list(context, SSL_load_client_CA_file(client_ca_file));
-        SSL_CTX_set_verify(context, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, NULL);
+        SSL_CTX_set_verify(context, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, nullptr);
     }
     return context;
 }
@@ -104,7 +103,7 @@ SSL *tls_server_new(SSL_CTX *context, bool offers_http2)
 {
     SSL *ssl = memory_check(SSL_new(context));
     const char *protocols = offers_http2 ? "\2h2\10http/1.1" : "\10http/1.1";
-    memory_check(SSL_set_app_data(ssl, protocols) ? ssl : NULL);
+    memory_check(SSL_set_app_data(ssl, protocols) ? ssl : nullptr);
     SSL_set_accept_state(ssl);
     return ssl;
 }
@@ -112,7 +111,7 @@ SSL *tls_server_new(SSL_CTX *context, bool offers_http2)
 SSL_CTX *tls_client_context(const char *ca_file, struct error *error)
 {
     SSL_CTX *context = new_context(TLS_client_method());
-    SSL_CTX_set_verify(context, SSL_VERIFY_PEER, NULL);
+    SSL_CTX_set_verify(context, SSL_VERIFY_PEER, nullptr);
     if (ca_file ? !load_authorities(context, ca_file) : !SSL_CTX_set_default_verify_paths(context))
         return fail(context, "authorities", ca_file ? ca_file : "the system", error);
     return context;
@@ -125,7 +124,8 @@ SSL *tls_client_new(SSL_CTX *context, const char *host)
     SSL_set_hostflags(ssl, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
     /* SNI is for names only. */
     if (!X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(ssl), host))
-        memory_check(SSL_set1_host(ssl, host) && SSL_set_tlsext_host_name(ssl, host) ? ssl : NULL);
+        memory_check(SSL_set1_host(ssl, host) && SSL_set_tlsext_host_name(ssl, host) ? ssl
+                                                                                     : nullptr);
     ERR_clear_error();
     return ssl;
 }
@@ -133,7 +133,7 @@ SSL *tls_client_new(SSL_CTX *context, const char *host)
 void tls_offer_h2(SSL *ssl)
 {
     static const unsigned char protocols[] = {2, 'h', '2'};
-    memory_check(SSL_set_alpn_protos(ssl, protocols, sizeof protocols) == 0 ? ssl : NULL);
+    memory_check(SSL_set_alpn_protos(ssl, protocols, sizeof protocols) == 0 ? ssl : nullptr);
 }
 
 bool tls_chose_http2(const SSL *ssl)

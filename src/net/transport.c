@@ -96,7 +96,7 @@ static size_t send_plain(struct conn *conn, struct slice first, struct slice sec
         conn->sends++;
         return (size_t)count;
     }
-    if (errno != EAGAIN && errno != EINTR)
+    if (count < 0 && errno != EAGAIN && errno != EINTR)
         note_failure(conn, strerror(errno));
     return 0;
 }

@@ -80,8 +80,8 @@ static bool read_user(const struct exchange *exchange, struct sha256 *user, stru
 
 static struct exchange *take_follower(struct exchange *exchange)
 {
-    struct list *link = exchange->auth.is_asker ? list_shift(&exchange->auth.followers) : NULL;
-    return link ? CONTAINER_OF(link, struct exchange, auth.link) : NULL;
+    struct list *link = exchange->auth.is_asker ? list_shift(&exchange->auth.followers) : nullptr;
+    return link ? CONTAINER_OF(link, struct exchange, auth.link) : nullptr;
 }
 
 /* A client that followed this would take the answer of `auth_url` for its own request's. */
@@ -115,8 +115,8 @@ static void on_answer(struct exchange *exchange, const char *failure)
         error_set(&error, "auth_url failed: %s", error.text);
 
     for (struct exchange *follower; (follower = take_follower(exchange));)
-        conclude(follower, found ? &user : NULL, &error);
-    conclude(exchange, found ? &user : NULL, &error);
+        conclude(follower, found ? &user : nullptr, &error);
+    conclude(exchange, found ? &user : nullptr, &error);
 }
 
 static void ask(struct exchange *exchange)

@@ -226,7 +226,7 @@ static void on_client_drained(void *owner)
 static void on_client_failure(void *owner, const struct stream_failure *failure)
 {
     struct exchange *exchange = owner;
-    exchange->client = NULL;
+    exchange->client = nullptr;
     report_client_failure(exchange, failure);
     log_debug("request %.*s: the client's stream failed in %s (%s): %s",
               SLICE_ARGS(report_short_id(exchange)), steps[exchange->step].name,
@@ -251,7 +251,7 @@ void exchange_abort_upstream(struct exchange *exchange)
 {
     if (exchange->upstream)
         stream_abort(exchange->upstream);
-    exchange->upstream = NULL;
+    exchange->upstream = nullptr;
 }
 
 void exchange_set_timer(struct exchange *exchange, int64_t delay_ms,

@@ -52,7 +52,7 @@ static void add_client_lines(struct lines *lines)
 static void add_forwarded_for(struct lines *lines)
 {
     const struct request *request = lines->request;
-    struct buffer chain = {0};
+    struct buffer chain = {};
     for (size_t i = 0; lines->peer_is_trusted && i < request->headers.count; i++) {
         const struct header *line = &request->headers.lines[i];
         if (line->kind == HEADER_X_FORWARDED_FOR && line->value.size) {
@@ -69,7 +69,7 @@ static void add_forwarded(struct lines *lines)
 {
     const struct request *request = lines->request;
     const struct peer *peer = &request->peer;
-    struct buffer value = {0};
+    struct buffer value = {};
     if (strchr(peer->address, ':'))
         buffer_printf(&value, "for=\"[%s]\"", peer->address);
     else
@@ -105,7 +105,7 @@ struct headers forward_headers(const struct exchange *exchange, struct arena *ar
 /* Never HTTP/2, which Java's client offers unasked: its retries would pass the guard unseen. */
 static struct slice protocols_to_offer(struct slice asked, struct arena *arena)
 {
-    struct buffer kept = {0};
+    struct buffer kept = {};
     for (struct slice protocol; slice_next_item(&asked, &protocol);) {
         if (slice_matches(protocol, SLICE("h2*")) || slice_matches(protocol, SLICE("http/*")))
             continue;

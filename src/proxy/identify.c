@@ -62,7 +62,8 @@ static void compute(struct job *job)
                                    .is_observed = exchange->observation,
                                    .may_stay_partial = identify->may_stay_partial,
                                    .peer_is_trusted = exchange_trusts_peer(exchange),
-                                   .user = exchange->auth.has_user ? &exchange->auth.user : NULL};
+                                   .user =
+                                       exchange->auth.has_user ? &exchange->auth.user : nullptr};
     identify->status = identity_compute(&exchange->route->identity, &input, &identify->identity,
                                         identify->key_error);
     if (identify->status == KEY_FOUND && identify->previous)
@@ -86,7 +87,7 @@ static void compute_on_helper(struct job *job)
     static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
     size_t worst =
         WORST_MEMORY_RATIO * largest_size(CONTAINER_OF(job, struct exchange, identify.job));
-    struct budget_hold hold = {0};
+    struct budget_hold hold = {};
     if (budget_used() + worst <= budget_limit() / 2 && budget_try(&hold, worst)) {
         compute(job);
         budget_set(&hold, 0);

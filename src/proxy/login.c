@@ -31,13 +31,13 @@ static struct logins *logins_of(const struct stream *client)
 {
     return client->context && *client->context
                ? CONTAINER_OF(*client->context, struct logins, context)
-               : NULL;
+               : nullptr;
 }
 
 static struct login *find_login(const struct exchange *exchange)
 {
     const struct logins *logins = logins_of(exchange->client);
-    struct login *login = logins ? logins->first : NULL;
+    struct login *login = logins ? logins->first : nullptr;
     while (login && strcmp(login->upstream_name, exchange_upstream(exchange)->name) != 0)
         login = login->next;
     return login;
@@ -80,7 +80,7 @@ bool login_applies(const struct request *request)
 struct reservation *login_reserve(struct exchange *exchange)
 {
     if (!exchange->client || !exchange->client->context)
-        return NULL;
+        return nullptr;
     struct login *login = find_login(exchange);
     if (!login)
         login = add_login(exchange);

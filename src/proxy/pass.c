@@ -52,7 +52,7 @@ static void on_end(void *owner, const struct headers *trailers)
 {
     struct exchange *exchange = owner;
     struct headers forwarded = trailers_copy(trailers, &exchange->arena);
-    exchange->upstream = NULL;
+    exchange->upstream = nullptr;
     shadow_on_response_end(exchange, &forwarded);
     reply_end(exchange, &forwarded);
     exchange_end(exchange);
@@ -83,7 +83,7 @@ static void on_failure(void *owner, const struct stream_failure *failure)
     struct exchange *exchange = owner;
     enum refusal refusal =
         failure->error == STREAM_NO_CONNECTION ? REFUSAL_NO_CONNECTION : REFUSAL_UNREACHABLE;
-    exchange->upstream = NULL;
+    exchange->upstream = nullptr;
     if (!stream_error_proves_unsent(failure->error)) {
         log_warn("request %.*s got no whole answer: %s", SLICE_ARGS(report_short_id(exchange)),
                  failure->detail);
@@ -96,7 +96,7 @@ static void on_failure(void *owner, const struct stream_failure *failure)
 static void on_upgrade(void *owner, struct response *response, struct conn *conn)
 {
     struct exchange *exchange = owner;
-    exchange->upstream = NULL;
+    exchange->upstream = nullptr;
     reply_upgrade(exchange, response, conn);
     exchange_end(exchange);
 }

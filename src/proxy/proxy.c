@@ -40,7 +40,7 @@ static void drain_claims(struct timer *timer)
 static void on_exchanges_drained(struct exchanges *exchanges)
 {
     struct proxy *proxy = CONTAINER_OF(exchanges, struct proxy, exchanges);
-    exchanges->on_none_left = NULL;
+    exchanges->on_none_left = nullptr;
     if (exchanges->shadows.lingering)
         timer_set(&proxy->last_shadows, LAST_SHADOWS_MS);
     else
@@ -104,7 +104,7 @@ void proxy_drain(struct proxy *proxy, struct task *drained)
 
 size_t proxy_free(struct proxy *proxy)
 {
-    proxy->exchanges.on_none_left = NULL;
+    proxy->exchanges.on_none_left = nullptr;
     front_free(proxy->front);
     LIST_EACH(link, &proxy->exchanges.all)
         exchange_end(CONTAINER_OF(link, struct exchange, link));

@@ -37,15 +37,13 @@ static void finish(struct exchange *exchange, const char *failure)
     exchange->question.on_done(exchange, failure);
 }
 
-static void on_interim(void *owner, struct response *response)
+static void on_interim(void *, struct response *)
 {
-    (void)owner, (void)response;
 }
 
-static void on_head(void *owner, struct response *response, bool has_body)
+static void on_head(void *owner, struct response *response, bool)
 {
     struct exchange *exchange = owner;
-    (void)has_body;
     if (exchange_hold_response_head(exchange, response))
         exchange->question.response = response_copy(response, &exchange->arena);
     else
@@ -60,7 +58,7 @@ static void on_data(void *owner, struct slice piece)
     if (size > question->largest_body) {
         question_free(question);
         question->too_large = true;
-        finish(exchange, NULL);
+        finish(exchange, nullptr);
     } else if (exchange->observation || budget_request(&question->hold, size)) {
         buffer_add(&question->body, piece);
     } else {
@@ -72,14 +70,14 @@ static void on_end(void *owner, const struct headers *trailers)
 {
     struct exchange *exchange = owner;
     exchange->question.response.trailers = trailers_copy(trailers, &exchange->arena);
-    exchange->upstream = NULL;
-    finish(exchange, NULL);
+    exchange->upstream = nullptr;
+    finish(exchange, nullptr);
 }
 
 static void on_failure(void *owner, const struct stream_failure *failure)
 {
     struct exchange *exchange = owner;
-    exchange->upstream = NULL;
+    exchange->upstream = nullptr;
     finish(exchange, failure->detail);
 }
 
@@ -107,7 +105,7 @@ void question_ask(struct exchange *exchange, const struct question_plan *plan)
     exchange->question =
         (struct question){.on_done = plan->on_done, .largest_body = plan->largest_body};
 
-    struct arena arena = {0};
+    struct arena arena = {};
     struct headers headers = forward_headers(exchange, &arena);
     headers_remove_if(&headers, is_left_out);
     if (plan->reads_body)

@@ -9,7 +9,7 @@ void record_begin(struct exchange *exchange)
     const struct observation *observation = exchange->observation;
     exchange_move(exchange, STEP_RECORD);
     /* A shadow's is empty, but there: without one, a record says that it was too large. */
-    struct stored_response stored = {0};
+    struct stored_response stored = {};
     if (!observation)
         stored = decide_stored_response(exchange->policy, &run->response, buffer_slice(&run->body),
                                         &exchange->arena);
@@ -23,7 +23,7 @@ void record_begin(struct exchange *exchange)
                                           .in_doubt = run->judgement.in_doubt,
                                           .answered_ms = observation ? observation->answered_ms
                                                                      : clock_wall_ms(),
-                                          .response = run->too_large ? NULL : &stored},
+                                          .response = run->too_large ? nullptr : &stored},
                  exchange->recording.body);
 }
 

@@ -157,14 +157,14 @@ static void refuse_in_detail(struct exchange *exchange, enum refusal refusal, st
 
 void refuse_with(struct exchange *exchange, enum refusal refusal, const char *cause)
 {
-    struct buffer detail = {0};
+    struct buffer detail = {};
     buffer_printf(&detail, "%s: %s.", refusals[refusal].problem.detail, cause);
     refuse_in_detail(exchange, refusal, &detail);
 }
 
 void refuse_caller(struct exchange *exchange, const struct caller_differences *differences)
 {
-    struct buffer detail = {0};
+    struct buffer detail = {};
     buffer_add(&detail, slice_of(refusals[REFUSAL_CALLER_MISMATCH].problem.detail));
     if (differences->count)
         buffer_printf(&detail, " What differs: %s.", differences->names.data);

@@ -39,7 +39,7 @@ static void weaken_entity_tags(struct headers *headers, struct arena *arena)
         if (!slice_equal_nocase(line->name, SLICE("ETag")) ||
             slice_starts_with(line->value, SLICE("W/")))
             continue;
-        struct buffer weak = {0};
+        struct buffer weak = {};
         buffer_printf(&weak, "W/%.*s", SLICE_ARGS(line->value));
         line->value = arena_take(arena, &weak);
     }
@@ -163,7 +163,7 @@ static bool keep_large_body(struct replay *replay, struct slice body)
 {
     if (!budget_request(&replay->hold, body.size))
         return false;
-    struct buffer copy = {0};
+    struct buffer copy = {};
     buffer_add(&copy, body);
     replay->body = shared_body_new(&copy, &replay->hold);
     return true;

@@ -32,8 +32,8 @@ static struct slice allowed_origin(const struct exchange *exchange)
 {
     const struct slices *listed = &exchange->policy->cors_origins;
     const struct header *origin =
-        listed->count ? headers_find(&exchange->request.headers, HEADER_ORIGIN) : NULL;
-    struct slice allowed = {0};
+        listed->count ? headers_find(&exchange->request.headers, HEADER_ORIGIN) : nullptr;
+    struct slice allowed = {};
     for (size_t i = 0; origin && i < listed->count; i++) {
         if (slice_equal(listed->items[i], SLICE("*")))
             allowed = listed->items[i];
@@ -101,7 +101,7 @@ void reply_end(struct exchange *exchange, const struct headers *trailers)
     report_grpc_status(exchange, trailers);
     if (exchange->client)
         stream_end(exchange->client, trailers);
-    exchange->client = NULL;
+    exchange->client = nullptr;
 }
 
 static void send_whole(struct exchange *exchange, const struct response *response,
@@ -110,7 +110,7 @@ static void send_whole(struct exchange *exchange, const struct response *respons
     report_grpc_status(exchange, &response->trailers);
     if (exchange->client)
         stream_respond(exchange->client, response, body);
-    exchange->client = NULL;
+    exchange->client = nullptr;
 }
 
 void reply_whole(struct exchange *exchange, struct response *response, struct slice body)
@@ -122,7 +122,7 @@ void reply_whole(struct exchange *exchange, struct response *response, struct sl
 void reply_problem(struct exchange *exchange, const struct problem *problem, bool has_record)
 {
     struct response response;
-    struct buffer body = {0};
+    struct buffer body = {};
     char id[2 * STORE_ID_SIZE];
     struct problem_facts facts = {
         .original_status = problem->status == 410 ? exchange->replay.status : 0,
@@ -146,12 +146,12 @@ void reply_abort(struct exchange *exchange)
 {
     if (exchange->client)
         stream_abort(exchange->client);
-    exchange->client = NULL;
+    exchange->client = nullptr;
 }
 
 void reply_upgrade(struct exchange *exchange, const struct response *response, struct conn *peer)
 {
     exchange->report.status = response->status;
     stream_upgrade(exchange->client, response, peer);
-    exchange->client = NULL;
+    exchange->client = nullptr;
 }

@@ -51,7 +51,7 @@ static void start_relaying(struct exchange *exchange, const struct response *hea
     run->is_relayed = true;
     exchange->report.outcome = outcome_of_settlement(run->judgement.settlement);
     /* A copy, so that the proxy's own lines stay out of what may yet be recorded. */
-    struct arena arena = {0};
+    struct arena arena = {};
     struct response response = *head;
     response.headers = headers_copy(&head->headers, &arena);
     reply_start(exchange, &response);
@@ -188,14 +188,14 @@ static void on_end(void *owner, const struct headers *trailers)
     if (exchange->is_grpc)
         run->judgement = judge_grpc_response(exchange->policy, &exchange->request, &run->response,
                                              run->body_size > 0);
-    exchange->upstream = NULL;
+    exchange->upstream = nullptr;
     run_finish(exchange, RUN_ANSWERED);
 }
 
 static void on_failure(void *owner, const struct stream_failure *failure)
 {
     struct exchange *exchange = owner;
-    exchange->upstream = NULL;
+    exchange->upstream = nullptr;
     report_cause(exchange, failure->detail);
     run_finish(exchange, run_end_of(failure->error));
 }

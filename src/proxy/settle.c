@@ -32,16 +32,15 @@ static void claim_again(struct exchange *exchange)
         exchange_end(exchange);
 }
 
-static bool is_still_wanted(struct amendment *amendment, const struct record *record)
+static bool is_still_wanted(struct amendment *amendment, const struct record *)
 {
-    (void)record;
     return exchange_of(amendment)->step != STEP_DONE;
 }
 
 static void on_amended(struct amendment *amendment, enum amend_result result, const char *why)
 {
     struct exchange *exchange = exchange_of(amendment);
-    exchange->settle.amendment = NULL;
+    exchange->settle.amendment = nullptr;
     if (exchange->step == STEP_DONE)
         return;
     if (result == AMEND_APPLIED)
@@ -66,7 +65,7 @@ static void apply_verdict(struct exchange *exchange, enum settlement settlement)
         .secrets = &exchange->route->identity.secrets,
         .attempt = &settle->attempt,
         .caller_key = &settle->caller_key,
-        .other_session = has_two_stores ? claims_session(twins->claims[there]) : NULL,
+        .other_session = has_two_stores ? claims_session(twins->claims[there]) : nullptr,
         .twin_identity = twins->identities[there],
         .policy = exchange->policy,
         .response = question->response,
@@ -103,7 +102,7 @@ static void on_answer(struct exchange *exchange, const char *failure)
 
 static bool is_turn_to_ask(const struct store_id *id)
 {
-    uint8_t key[MEMO_DIGEST_SIZE] = {0};
+    uint8_t key[MEMO_DIGEST_SIZE] = {};
     memcpy(key, id, sizeof *id);
     return memo_add(&lately_asked, key, key, QUESTION_INTERVAL_MS);
 }

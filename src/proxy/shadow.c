@@ -63,7 +63,7 @@ void shadow_begin(struct exchange *real)
 
 static struct exchange *uploading_shadow(const struct exchange *real)
 {
-    return real->shadow && real->shadow->step == STEP_UPLOAD ? real->shadow : NULL;
+    return real->shadow && real->shadow->step == STEP_UPLOAD ? real->shadow : nullptr;
 }
 
 void shadow_on_request_data(struct exchange *real, struct slice piece)
@@ -170,7 +170,7 @@ static void report_and_dispose(struct exchange *shadow)
     report->grpc_status = observation->grpc_status;
     /* With a cause, a retry that met an unknown key would read as the attempt that made it so. */
     if (report->outcome == OUTCOME_UNKNOWN && report->attempt.size)
-        report->cause = report->client_cause = NULL;
+        report->cause = report->client_cause = nullptr;
     report->attempt = SLICE(""); /* the upstream has seen none */
     if (!observation->has_unguarded_method || has_key || report->key_like.size) {
         report->would = report->outcome;
@@ -189,7 +189,7 @@ void shadow_on_own_end(struct exchange *shadow)
 
 static const char *copy_text(const char *text, struct arena *arena)
 {
-    return text ? arena_copy(arena, slice_of(text)).data : NULL;
+    return text ? arena_copy(arena, slice_of(text)).data : nullptr;
 }
 
 /* Without the whole body there is no id, and nothing to record. */
@@ -213,7 +213,7 @@ void shadow_on_real_end(struct exchange *real)
 {
     struct exchange *shadow = real->shadow;
     struct observation *observation = shadow->observation;
-    observation->real = NULL;
+    observation->real = nullptr;
     observation->answered_ms = clock_wall_ms();
     observation->status = real->report.status;
     observation->code = real->report.code;

@@ -80,7 +80,7 @@ void upload_on_data(struct exchange *exchange, struct slice piece)
  * header of its name, which a gateway may vouch for. */
 static void count_for_identity(struct exchange *exchange, const struct header *trailer)
 {
-    struct buffer name = {0};
+    struct buffer name = {};
     buffer_printf(&name, "trailer-%.*s", SLICE_ARGS(trailer->name));
     headers_append(&exchange->request.headers, &exchange->arena,
                    (struct header){.name = arena_take(&exchange->arena, &name),

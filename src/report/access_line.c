@@ -36,7 +36,7 @@ static struct slice *find_field(struct access_line *line, struct slice name)
         if (name.size == fields[i].name.size && name.data[0] == fields[i].name.data[0] &&
             slice_equal(name, fields[i].name))
             return (struct slice *)(void *)((char *)line + fields[i].offset);
-    return NULL;
+    return nullptr;
 }
 
 /* From after the opening quote. */
@@ -71,12 +71,12 @@ static bool read_value(struct json_scanner *scanner, struct slice *text)
 
 static bool read_object(struct slice text, struct access_line *line, struct arena *arena)
 {
-    const char *brace = text.size ? memchr(text.data, '{', text.size) : NULL;
+    const char *brace = text.size ? memchr(text.data, '{', text.size) : nullptr;
     if (!brace)
         return false;
     text = slice_after(text, (size_t)(brace + 1 - text.data));
     struct json_scanner scanner = json_scanner_of(text, arena);
-    *line = (struct access_line){0};
+    *line = (struct access_line){};
     do {
         struct slice name, value;
         if (!json_scan_mark(&scanner, '"') || !read_string(&scanner, &name) ||

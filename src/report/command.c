@@ -34,7 +34,7 @@ static bool read_logs(const struct report_command *command, struct tally *tally,
 bool report_command_run(const struct report_command *command, struct buffer *out,
                         struct error *error)
 {
-    struct tally tally = {0};
+    struct tally tally = {};
     bool has_lines = read_logs(command, &tally, error);
     if (has_lines) {
         tally_finish(&tally);

@@ -23,7 +23,7 @@ static const char *const ranking_names[RANKING_COUNT] = {
     [RANKING_METHODS] = "unguarded_methods",
 };
 
-/* Starts a member, or with NULL an element. */
+/* Starts a member, or with nullptr an element. */
 static void add_name(struct buffer *out, const char *name)
 {
     if (!strchr("{[", out->data[out->size - 1]))
@@ -70,11 +70,11 @@ static void add_ranking(struct buffer *out, const char *name, const struct ranki
 
 static void add_suggestions(struct buffer *out, const struct route_tally *route)
 {
-    struct arena arena = {0};
+    struct arena arena = {};
     struct suggestions suggestions = suggest(route, &arena);
     for (size_t i = 0; i < suggestions.count; i++) {
         const struct suggestion *item = &suggestions.items[i];
-        add_raw(out, NULL, "{");
+        add_raw(out, nullptr, "{");
         add_string(out, "section", suggestions.section);
         add_string(out, "setting", slice_of(item->setting));
         add_string(out, "value", item->value);
@@ -98,7 +98,7 @@ void print_report_json(const struct tally *tally, struct buffer *out)
 
     add_raw(out, "routes", "[");
     for (size_t i = 0; i < tally->route_count; i++) {
-        add_raw(out, NULL, "{");
+        add_raw(out, nullptr, "{");
         add_string(out, "route", tally->routes[i]->name);
         add_figures(out, tally->routes[i]->figures);
         for (size_t kind = 0; kind < RANKING_COUNT; kind++)

@@ -22,7 +22,7 @@ static struct grouped grouped(uint64_t number)
 {
     char space[TEXT_NUMBER_SIZE];
     struct slice digits = text_number(number, space);
-    struct grouped result = {0};
+    struct grouped result = {};
     for (size_t i = 0, size = 0; i < digits.size; i++) {
         if (i && (digits.size - i) % 3 == 0)
             result.text[size++] = ',';
@@ -37,8 +37,8 @@ static const char *plural(uint64_t count)
 }
 
 /* Wraps the words, and starts each line with `margin`. */
-__attribute__((format(printf, 3, 4))) static void
-add_paragraph(struct buffer *out, const char *margin, const char *format, ...)
+[[gnu::format(printf, 3, 4)]] static void add_paragraph(struct buffer *out, const char *margin,
+                                                        const char *format, ...)
 {
     char text[512];
     va_list arguments;
@@ -113,7 +113,7 @@ static const char *explain(const char *code)
     for (size_t i = 0; i < COUNT_OF(reasons); i++)
         if (strcmp(reasons[i][0], code) == 0)
             return reasons[i][1];
-    return NULL;
+    return nullptr;
 }
 
 static void add_refusals(struct buffer *out, const struct route_tally *route)
@@ -217,7 +217,7 @@ static void add_section(struct buffer *out, const struct suggestions *suggestion
 static void add_suggestions(struct buffer *out, const struct tally *tally)
 {
     bool has_any = false;
-    struct arena arena = {0};
+    struct arena arena = {};
     buffer_add_byte(out, '\n');
     for (size_t i = 0; i < tally->route_count; i++) {
         struct suggestions suggestions = suggest(tally->routes[i], &arena);

@@ -66,7 +66,7 @@ static const struct suggestion for_credentials[] = {
 static void apply_rule(const struct rule *rule, const struct ranking *ranking,
                        struct suggestions *suggestions, struct arena *arena)
 {
-    struct buffer list = {0};
+    struct buffer list = {};
     for (size_t i = 0; i < ranking->count; i++)
         if (rule->accepts(ranked_name(&ranking->items[i])))
             buffer_printf(&list, "%s%s%s%s", list.size ? "" : rule->start,
@@ -90,12 +90,12 @@ static bool has_credential(const struct ranking *ranking)
 struct suggestions suggest(const struct route_tally *route, struct arena *arena)
 {
     struct suggestions suggestions = {.section = SLICE("idempotency")};
-    _Static_assert(COUNT_OF(suggestions.items) == COUNT_OF(rules) + COUNT_OF(for_credentials),
-                   "every suggestion has room");
+    static_assert(COUNT_OF(suggestions.items) == COUNT_OF(rules) + COUNT_OF(for_credentials),
+                  "every suggestion has room");
     if (route->is_rest)
         return suggestions;
     if (!slice_equal(route->name, SLICE("default"))) {
-        struct buffer section = {0};
+        struct buffer section = {};
         buffer_printf(&section, "route %.*s", SLICE_ARGS(route->name));
         suggestions.section = arena_take(arena, &section);
     }

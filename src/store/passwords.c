@@ -5,7 +5,7 @@
 static void replace(char **held, const char *text)
 {
     free(*held);
-    *held = text ? memory_check(strdup(text)) : NULL;
+    *held = text ? memory_check(strdup(text)) : nullptr;
 }
 
 static bool is_same(const char *a, const char *b)
@@ -23,8 +23,8 @@ static void take(struct store_passwords *passwords, const struct store_settings 
 
 void store_passwords_init(struct store_passwords *passwords, const struct store_settings *settings)
 {
-    *passwords = (struct store_passwords){0};
-    pthread_mutex_init(&passwords->lock, NULL);
+    *passwords = (struct store_passwords){};
+    pthread_mutex_init(&passwords->lock, nullptr);
     replace(&passwords->url, settings->url);
     replace(&passwords->sentinel_user, settings->sentinel_user);
     take(passwords, settings);

@@ -8,10 +8,10 @@ enum {
     THREADS = 16
 };
 
-_Static_assert((int)IDEMPROXY_ID_SIZE == STORE_ID_SIZE &&
-                   (int)IDEMPROXY_CURSOR_SIZE == STORE_CURSOR_SIZE &&
-                   (int)IDEMPROXY_SCAN_VALUE_SIZE == STORE_SCAN_VALUE_SIZE,
-               "plugins are built against these");
+static_assert((int)IDEMPROXY_ID_SIZE == STORE_ID_SIZE &&
+                  (int)IDEMPROXY_CURSOR_SIZE == STORE_CURSOR_SIZE &&
+                  (int)IDEMPROXY_SCAN_VALUE_SIZE == STORE_SCAN_VALUE_SIZE,
+              "plugins are built against these");
 
 /* One thread's way to the plugin. */
 struct channel {
@@ -91,7 +91,7 @@ static void disconnect(struct channel *channel)
 {
     if (channel->connection)
         channel->plugin->disconnect(channel->connection);
-    channel->connection = NULL;
+    channel->connection = nullptr;
 }
 
 static const char *cause_or(const struct channel *channel, const char *fallback)
@@ -160,25 +160,25 @@ static const struct idemproxy_store *load(const char *url, struct error *error)
     /* Given a bare name, dlopen() would search the system's folders. */
     if (!memchr(name.data, '/', name.size)) {
         error_set(error, "plugin: needs the path of a shared object, as in plugin:/opt/store.so");
-        return NULL;
+        return nullptr;
     }
     char *path = memory_check(strndup(name.data, name.size));
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     free(path);
     if (!library) {
         error_set(error, "cannot load the plugin %s", dlerror());
-        return NULL;
+        return nullptr;
     }
     const struct idemproxy_store *plugin = dlsym(library, "idemproxy_store");
     if (check_plugin(plugin, error))
         return plugin;
     error_set(error, "cannot load the plugin %.*s: %s", SLICE_ARGS(name), error->text);
-    return NULL;
+    return nullptr;
 }
 
 static bool check(const struct store_settings *settings, struct error *error)
 {
-    return load(settings->url, error) != NULL;
+    return load(settings->url, error) != nullptr;
 }
 
 static struct channel *channel_new(const struct idemproxy_store *plugin,
@@ -201,7 +201,7 @@ static struct store *open_plugin(const struct store_settings *settings, struct e
 {
     const struct idemproxy_store *plugin = load(settings->url, error);
     if (!plugin)
-        return NULL;
+        return nullptr;
     void *channels[THREADS];
     for (int i = 0; i < THREADS; i++)
         channels[i] = channel_new(plugin, settings);

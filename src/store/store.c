@@ -32,7 +32,7 @@ static const struct scheme {
 /* The rest of the URL stays out of the message: it may hold a password. */
 static void refuse_scheme(struct error *error)
 {
-    struct buffer names = {0};
+    struct buffer names = {};
     for (size_t i = 0; i < COUNT_OF(schemes); i++)
         buffer_printf(&names, "%s%s:", i ? ", " : "", schemes[i].name);
     error_set(error, "a store URL starts with one of %.*s", SLICE_ARGS(buffer_slice(&names)));
@@ -45,14 +45,14 @@ static const struct store_driver *checked_driver(const struct store_settings *se
     struct slice name = {settings->url, strcspn(settings->url, ":")};
     for (size_t i = 0; settings->url[name.size] && i < COUNT_OF(schemes); i++)
         if (slice_equal(name, slice_of(schemes[i].name)))
-            return schemes[i].driver->check(settings, error) ? schemes[i].driver : NULL;
+            return schemes[i].driver->check(settings, error) ? schemes[i].driver : nullptr;
     refuse_scheme(error);
-    return NULL;
+    return nullptr;
 }
 
 bool store_check(const struct store_settings *settings, struct error *error)
 {
-    return checked_driver(settings, error) != NULL;
+    return checked_driver(settings, error) != nullptr;
 }
 
 bool store_schema(const struct store_settings *settings, struct buffer *sql, struct error *error)
@@ -70,14 +70,14 @@ bool store_schema(const struct store_settings *settings, struct buffer *sql, str
 struct store *store_open(const struct store_settings *settings, struct error *error)
 {
     const struct store_driver *driver = checked_driver(settings, error);
-    struct store *store = driver ? driver->open(settings, error) : NULL;
+    struct store *store = driver ? driver->open(settings, error) : nullptr;
     if (!store)
-        return NULL;
+        return nullptr;
     store->driver = driver;
     store->timeout_ms = settings->timeout_ms;
     store->health.name = settings->is_previous ? "the previous store" : "the store";
-    pthread_mutex_init(&store->health.lock, NULL);
-    pthread_mutex_init(&store->watch.lock, NULL);
+    pthread_mutex_init(&store->health.lock, nullptr);
+    pthread_mutex_init(&store->watch.lock, nullptr);
     store_passwords_init(&store->passwords, settings);
     return store;
 }
@@ -102,7 +102,7 @@ struct history *store_history(const struct store_session *session)
 
 static struct store_op *first_op(const struct list *ops)
 {
-    return list_empty(ops) ? NULL : CONTAINER_OF(ops->next, struct store_op, in_session);
+    return list_empty(ops) ? nullptr : CONTAINER_OF(ops->next, struct store_op, in_session);
 }
 
 static void give_up(struct store_session *session, struct store_op *op)
@@ -212,7 +212,7 @@ static void leave_window(struct store_op *op)
     list_remove(&op->in_session);
     if (!window)
         return;
-    op->window = NULL;
+    op->window = nullptr;
     --*ops_on_id(op);
     if (!op->is_sent)
         return;

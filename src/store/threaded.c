@@ -133,7 +133,7 @@ static void *thread_main(void *argument)
     thread->has_ended = true;
     pthread_cond_signal(&thread->store->thread_ended);
     pthread_mutex_unlock(&thread->store->lock);
-    return NULL;
+    return nullptr;
 }
 
 /* On a session's loop. */
@@ -159,16 +159,15 @@ static void mark_delivered(struct threaded_store *store, size_t size)
 }
 
 /* A call that no thread has begun is withdrawn. One that is running is left to its thread. */
-enum store_progress threaded_give_up(struct store_op *op, struct error *timeout)
+enum store_progress threaded_give_up(struct store_op *op, struct error *)
 {
-    (void)timeout;
     struct call *call = op->driver.call;
     struct threaded_store *store = CONTAINER_OF(op->session->store, struct threaded_store, base);
 
     pthread_mutex_lock(&store->lock);
     bool running = call->state == CALL_RUNNING;
     if (running)
-        call->session = NULL;
+        call->session = nullptr;
     else
         list_remove(&call->link);
     pthread_mutex_unlock(&store->lock);
@@ -251,7 +250,7 @@ struct store *threaded_open(const struct threaded_backend *backend, void *const 
         memory_zeroed(sizeof *store + count * sizeof(struct store_thread));
     store->backend = backend;
     store->thread_count = count;
-    pthread_mutex_init(&store->lock, NULL);
+    pthread_mutex_init(&store->lock, nullptr);
     thread_cond_init(&store->has_work);
     thread_cond_init(&store->thread_ended);
     list_init(&store->queue);
@@ -289,7 +288,7 @@ void threaded_close(struct store *base)
     size_t hanging = 0;
     for (size_t i = 0; i < store->thread_count; i++)
         if (ends_by(&store->threads[i], &until)) {
-            pthread_join(store->threads[i].id, NULL);
+            pthread_join(store->threads[i].id, nullptr);
         } else {
             pthread_detach(store->threads[i].id);
             hanging++;

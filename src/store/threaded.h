@@ -26,9 +26,11 @@ void threaded_session_free(struct store_session *base);
 void threaded_submit(struct store_session *base, struct store_op *op);
 enum store_progress threaded_give_up(struct store_op *op, struct error *timeout);
 
-#define THREADED_DRIVER(check_function, open_function)                               \
-    {                                                                                \
-        .check = (check_function), .open = (open_function), .close = threaded_close, \
-        .session_new = threaded_session_new, .session_free = threaded_session_free,  \
-        .submit = threaded_submit, .give_up = threaded_give_up                       \
-    }
+#define THREADED_DRIVER(check_function, open_function) \
+    {.check = (check_function),                        \
+     .open = (open_function),                          \
+     .close = threaded_close,                          \
+     .session_new = threaded_session_new,              \
+     .session_free = threaded_session_free,            \
+     .submit = threaded_submit,                        \
+     .give_up = threaded_give_up}

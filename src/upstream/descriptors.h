@@ -2,7 +2,6 @@
  * leaves clients, the admin interface and the store their own descriptors. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 
 void descriptors_set_limit(int64_t limit);

@@ -75,13 +75,13 @@ static void on_free(struct task *task)
 static const struct stream_events *release(struct h1_stream *h1)
 {
     const struct stream_events *events = h1->stream.events;
-    h1->stream.events = NULL;
+    h1->stream.events = nullptr;
     if (h1->reservation)
         reservation_leave(h1->reservation);
     pool_cancel(&h1->conn_request);
     if (h1->conn)
         upstream_conn_close(h1->conn);
-    h1->conn = NULL;
+    h1->conn = nullptr;
     timer_stop(&h1->timer);
     loop_defer(h1->pool->loop, &h1->free_task);
     return events;
@@ -102,7 +102,7 @@ static void finish(struct h1_stream *h1, bool is_reusable)
 {
     struct upstream_conn *conn = h1->conn;
     if (is_reusable && !must_close(h1) && h1->request_ended && !conn_backlog(conn->socket)) {
-        h1->conn = NULL;
+        h1->conn = nullptr;
         if (h1->reservation)
             upstream_conn_reserve(conn, &h1->reservation->conn);
         else
@@ -129,7 +129,7 @@ static void retry_or_fail(struct h1_stream *h1, const char *detail)
         return;
     }
     upstream_conn_close(h1->conn);
-    h1->conn = NULL;
+    h1->conn = nullptr;
     timer_clear(&h1->timer);
     acquire_conn(h1);
 }
@@ -174,7 +174,7 @@ static bool may_have_body(const struct h1_stream *h1, const struct response *res
     return !h1->is_head && status_allows_body(response->status);
 }
 
-/* Returns what is wrong with the head, or NULL. */
+/* Returns what is wrong with the head, or nullptr. */
 static const char *begin_response(struct h1_stream *h1, struct slice head,
                                   struct response *response, struct arena *arena)
 {
@@ -203,7 +203,7 @@ static void deliver_head(struct h1_stream *h1, struct response *response)
 {
     if (response->status == 101) {
         struct conn *socket = upstream_conn_detach(h1->conn);
-        h1->conn = NULL;
+        h1->conn = nullptr;
         release(h1)->on_upgrade(h1->stream.owner, response, socket);
     } else if (response->status >= 200) {
         h1->has_head = true;
@@ -224,7 +224,7 @@ static size_t read_head(struct h1_stream *h1, struct slice input)
     uint64_t memory[384];
     struct arena arena;
     arena_init(&arena, memory, sizeof memory);
-    struct response response = {0};
+    struct response response = {};
     struct slice head = slice_first(input, h1->head_checked);
     h1->head_checked = 0;
 
@@ -371,7 +371,7 @@ static void on_conn_ready(struct conn_request *request, struct upstream_conn *co
 
 static void acquire_conn(struct h1_stream *h1)
 {
-    struct upstream_conn *conn = h1->reservation ? h1->reservation->conn : NULL;
+    struct upstream_conn *conn = h1->reservation ? h1->reservation->conn : nullptr;
     if (conn)
         conn = upstream_conn_take(conn, true);
     if (!conn)
@@ -464,7 +464,7 @@ struct stream *h1_open(struct pool *pool, const struct upstream_request *request
         .timeout_ms = request->timeout_ms,
         .free_task.run = on_free,
         .conn_request = {.on_ready = on_conn_ready, .needs_good_reputation = request->is_guarded},
-        .was_reserved = request->reservation != NULL,
+        .was_reserved = request->reservation != nullptr,
         .is_last = forbids_reuse(request, pool->settings),
         .body = request->body,
         .trailers = request->trailers,

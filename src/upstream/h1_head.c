@@ -49,5 +49,5 @@ const char *h1_parse_response(struct slice head, struct response *response, bool
     }
     if (!headers_mark_hop_by_hop(&response->headers, &response->headers))
         return "the answer's Connection names too many options";
-    return NULL;
+    return nullptr;
 }

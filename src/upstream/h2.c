@@ -202,7 +202,7 @@ static void forget_body(struct h2_request *h2)
 static void on_frame_begin(struct h2_session *session, const nghttp2_frame_hd *frame)
 {
     struct h2_stream *stream =
-        frame->type == NGHTTP2_HEADERS ? h2_session_find(session, frame->stream_id) : NULL;
+        frame->type == NGHTTP2_HEADERS ? h2_session_find(session, frame->stream_id) : nullptr;
     if (!stream)
         return;
     request_of(stream)->heard_anything = true;
@@ -210,9 +210,8 @@ static void on_frame_begin(struct h2_session *session, const nghttp2_frame_hd *f
     note_progress(stream);
 }
 
-static void on_head(struct h2_session *session, struct h2_stream *stream, struct h2_head *head)
+static void on_head(struct h2_session *, struct h2_stream *stream, struct h2_head *head)
 {
-    (void)session;
     struct h2_request *h2 = request_of(stream);
     const struct stream_events *events = stream->base.events;
     if (!events)
@@ -278,7 +277,7 @@ static void send_request(struct h2_waiter *waiter, struct h2_session *session)
 static void on_slot_granted(void *owner)
 {
     struct h2_request *h2 = owner;
-    h2->slot_waiter = NULL;
+    h2->slot_waiter = nullptr;
     h2->holds_slot = true;
     h2_pool_acquire(h2->pool, &h2->waiter);
 }
@@ -288,7 +287,7 @@ static void acquire_stream(struct h2_request *h2)
     struct pool *pool = h2->pool;
     h2->waiting_since_ms = clock_ms();
     if (pool->slots && !h2->holds_slot)
-        h2->slot_waiter = slots_take(pool->slots, pool->loop, NULL, on_slot_granted, h2);
+        h2->slot_waiter = slots_take(pool->slots, pool->loop, nullptr, on_slot_granted, h2);
     if (!h2->slot_waiter)
         on_slot_granted(h2);
     if (!h2->stream.session)

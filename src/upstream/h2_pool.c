@@ -17,7 +17,7 @@ enum {
 };
 
 struct h2_pool {
-    struct backend *backend; /* NULL once closed */
+    struct backend *backend; /* nullptr once closed */
     struct loop *loop;
     const struct h2_role *role;
     struct list conns; /* the latest used first */
@@ -85,7 +85,7 @@ void h2_pool_cancel(struct h2_waiter *waiter)
     list_remove(&waiter->link);
     if (waiter->pool)
         waiter->pool->waiter_count--;
-    waiter->pool = NULL;
+    waiter->pool = nullptr;
 }
 
 static bool has_excess_waiters(const struct h2_pool *pool)
@@ -97,7 +97,7 @@ static bool has_excess_waiters(const struct h2_pool *pool)
 static struct h2_waiter *take_excess_waiter(struct h2_pool *pool)
 {
     if (!has_excess_waiters(pool))
-        return NULL;
+        return nullptr;
     struct list *link = pool->opening ? pool->waiters.previous : pool->waiters.next;
     struct h2_waiter *waiter = CONTAINER_OF(link, struct h2_waiter, link);
     h2_pool_cancel(waiter);
@@ -115,7 +115,7 @@ static struct stream_failure unsent(const char *cause)
 struct stream_failure h2_pool_obstacle(const struct h2_waiter *waiter)
 {
     if (!waiter->pool) /* it waits for a slot */
-        return unsent(NULL);
+        return unsent(nullptr);
     LIST_EACH(link, &waiter->pool->conns) {
         const struct h2_conn *conn = CONTAINER_OF(link, struct h2_conn, link);
         if (conn->state == H2_GREETING)
@@ -123,7 +123,7 @@ struct stream_failure h2_pool_obstacle(const struct h2_waiter *waiter)
         if (conn->state == H2_DIALING && conn->dial.started)
             return unsent(strerror(ETIMEDOUT));
     }
-    return unsent(NULL);
+    return unsent(nullptr);
 }
 
 /* Closing. */
@@ -269,7 +269,7 @@ static void note_settings(struct h2_conn *conn)
         return;
     conn->state = H2_OPEN;
     pool->opening--;
-    pool_note_health(pool->backend, NULL);
+    pool_note_health(pool->backend, nullptr);
     upstream_conn_keep_session(conn->conn);
     start_idling(conn);
 }
@@ -414,7 +414,7 @@ static void close_pool(struct h2_pool *pool)
 {
     LIST_EACH(link, &pool->conns)
         close_conn(CONTAINER_OF(link, struct h2_conn, link));
-    pool->backend = NULL;
+    pool->backend = nullptr;
     loop_defer(pool->loop, &pool->task);
 }
 

@@ -36,7 +36,7 @@ struct health *health_for(const struct upstream_settings *upstream, const struct
 
 void health_note(struct health *health, const char *failure)
 {
-    bool fails = failure != NULL, is_first = !health->is_known;
+    bool fails = failure != nullptr, is_first = !health->is_known;
     health->is_known = true;
     if (fails)
         error_set(&health->failure, "%s", failure);

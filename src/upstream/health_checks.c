@@ -24,34 +24,30 @@ struct health_check {
 
 static void rest(struct health_check *check)
 {
-    check->stream = NULL;
+    check->stream = nullptr;
     timer_set(&check->timer, INTERVAL_MS);
 }
 
-static void on_interim(void *owner, struct response *response)
+static void on_interim(void *, struct response *)
 {
-    (void)owner, (void)response;
 }
 
-static void on_head(void *owner, struct response *response, bool has_body)
+static void on_head(void *owner, struct response *response, bool)
 {
-    (void)has_body;
     struct health_check *check = owner;
     struct error failure;
     check->status = response->status;
     error_set(&failure, "it answered %d", check->status);
-    health_note(check->health, check->status < 400 ? NULL : failure.text);
+    health_note(check->health, check->status < 400 ? nullptr : failure.text);
 }
 
 /* The body is read only so that the service sees no broken connection. */
-static void on_data(void *owner, struct slice piece)
+static void on_data(void *, struct slice)
 {
-    (void)owner, (void)piece;
 }
 
-static void on_end(void *check, const struct headers *trailers)
+static void on_end(void *check, const struct headers *)
 {
-    (void)trailers;
     rest(check);
 }
 
@@ -80,7 +76,7 @@ static void ask(struct health_check *check)
                                                 .on_silence = time_out,
                                                 .on_end = on_end,
                                                 .on_failure = on_failure};
-    struct arena arena = {0};
+    struct arena arena = {};
     struct upstream_request request = {
         .method = SLICE("GET"), .target = slice_of(check->path), .timeout_ms = TIMEOUT_MS};
     headers_add(&request.headers, &arena, SLICE("User-Agent"), SLICE("idemproxy-health-check"));

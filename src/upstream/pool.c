@@ -36,10 +36,10 @@ static void stop_waiting(struct conn_request *request)
     }
     free(request->candidates);
     timer_stop(&request->timer);
-    request->candidates = NULL;
+    request->candidates = nullptr;
     request->started = request->failed = 0;
-    request->waiter = NULL;
-    request->pool = NULL;
+    request->waiter = nullptr;
+    request->pool = nullptr;
 }
 
 static int64_t time_left_ms(const struct conn_request *request)
@@ -94,9 +94,9 @@ void pool_recycle(struct upstream_conn *conn)
     struct pool *pool = conn->backend->pool;
     struct conn_request *next = conn_is_quiet(conn->socket)
                                     ? slots_next_in_group(pool->slots, pool, accepts, conn->backend)
-                                    : NULL;
+                                    : nullptr;
     if (next)
-        complete(next, upstream_conn_take(conn, false), NULL);
+        complete(next, upstream_conn_take(conn, false), nullptr);
     else
         upstream_conn_close(conn);
 }
@@ -111,7 +111,7 @@ static struct upstream_conn *take_idle_conn(struct backend *backend,
         else if ((conn = upstream_conn_take(conn, verify)))
             return conn;
     }
-    return NULL;
+    return nullptr;
 }
 
 /* One connection that stays is enough to show what the upstream does with it. */
@@ -154,8 +154,8 @@ static void on_connected(struct candidate *winner, struct conn *socket)
         if (overtaken->dial && !request->was_delayed)
             pool_note_health(overtaken->backend, strerror(ETIMEDOUT));
     if (!request->is_http2)
-        pool_note_health(winner->backend, NULL);
-    complete(request, upstream_conn_new(winner->backend, socket, !request->is_http2), NULL);
+        pool_note_health(winner->backend, nullptr);
+    complete(request, upstream_conn_new(winner->backend, socket, !request->is_http2), nullptr);
 }
 
 static void dial_next_backend(struct conn_request *request);
@@ -165,7 +165,7 @@ static void on_dial_done(void *owner, struct conn *socket, const char *failure)
     struct candidate *candidate = owner;
     struct conn_request *request = candidate->request;
     struct pool *pool = request->pool;
-    candidate->dial = NULL;
+    candidate->dial = nullptr;
     if (socket) {
         socket->on_detach = descriptors_release;
         on_connected(candidate, socket);
@@ -182,7 +182,7 @@ static void on_dial_done(void *owner, struct conn *socket, const char *failure)
         dial_next_backend(request);
     } else if (request->failed == request->started) {
         release_slot(request);
-        complete(request, NULL, queued_too_long ? NULL : failure);
+        complete(request, nullptr, queued_too_long ? nullptr : failure);
     }
 }
 
@@ -235,7 +235,7 @@ static void start_connecting(void *owner)
 {
     struct conn_request *request = owner;
     const struct pool *pool = request->pool;
-    request->waiter = NULL;
+    request->waiter = nullptr;
     request->was_delayed = time_left_ms(request) < pool->settings->connect_timeout_ms / 2;
     list_candidates(request);
     dial_next_backend(request);
@@ -246,12 +246,12 @@ static void on_timer(struct timer *timer)
     struct conn_request *request = CONTAINER_OF(timer, struct conn_request, timer);
     if (request->waiter) {
         slots_cancel(request->waiter);
-        complete(request, NULL, NULL);
+        complete(request, nullptr, nullptr);
     } else if (time_left_ms(request)) {
         dial_next_backend(request);
     } else if (request->failed == request->started) { /* no descriptor came free */
         release_slot(request);
-        complete(request, NULL, NULL);
+        complete(request, nullptr, nullptr);
     }
 }
 
@@ -279,11 +279,12 @@ struct upstream_conn *pool_acquire(struct pool *pool, struct conn_request *reque
         return conn;
 
     start_waiting(pool, request);
-    request->waiter =
-        pool->slots ? slots_take(pool->slots, pool->loop, pool, start_connecting, request) : NULL;
+    request->waiter = pool->slots
+                          ? slots_take(pool->slots, pool->loop, pool, start_connecting, request)
+                          : nullptr;
     if (!request->waiter) {
         start_connecting(request);
-        return NULL;
+        return nullptr;
     }
 
     /* Out of slots, any backend's idle connection beats waiting. */
@@ -320,7 +321,7 @@ struct pool *pool_new(struct loop *loop, const struct upstream_settings *setting
     struct pool *pool = memory_zeroed(sizeof *pool + count * sizeof pool->backends[0]);
     pool->loop = loop;
     pool->settings = settings;
-    pool->slots = settings->max_connections ? slots_for(settings->name) : NULL;
+    pool->slots = settings->max_connections ? slots_for(settings->name) : nullptr;
     pool->backend_count = count;
     for (size_t i = 0; i < count; i++) {
         struct backend *backend = &pool->backends[i];
@@ -328,7 +329,7 @@ struct pool *pool_new(struct loop *loop, const struct upstream_settings *setting
         backend->pool = pool;
         backend->endpoint = &settings->endpoints.items[i];
         backend->reputation = reputation_for(backend->endpoint);
-        backend->health = settings->health_path ? health_for(settings, backend->endpoint) : NULL;
+        backend->health = settings->health_path ? health_for(settings, backend->endpoint) : nullptr;
         backend->is_named = !address_from_endpoint(&literal, backend->endpoint);
         list_init(&backend->idle_conns);
     }

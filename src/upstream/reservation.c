@@ -10,8 +10,8 @@ struct reservation *reservation_new(void)
 void reservation_leave(struct reservation *reservation)
 {
     if (reservation->user)
-        *reservation->user = NULL;
-    reservation->user = NULL;
+        *reservation->user = nullptr;
+    reservation->user = nullptr;
 }
 
 void reservation_join(struct reservation *reservation, struct reservation **user)

@@ -15,7 +15,7 @@ struct slot_waiter {
     const void *group;
     struct list link; /* in the queue until granted */
     struct task task;
-    void (*on_granted)(void *owner); /* NULL once cancelled */
+    void (*on_granted)(void *owner); /* nullptr once cancelled */
     void *owner;
 };
 
@@ -77,13 +77,13 @@ static void on_grant_arrived(struct task *task)
 struct slot_waiter *slots_take(struct slots *slots, struct loop *loop, const void *group,
                                void (*on_granted)(void *owner), void *owner)
 {
-    struct slot_waiter *waiter = NULL;
+    struct slot_waiter *waiter = nullptr;
     pthread_mutex_lock(&lock);
     if (slots->taken < slots->limit) {
         slots->taken++;
     } else {
         waiter = memory_alloc(sizeof *waiter);
-        *waiter = (struct slot_waiter){slots,      loop, group, {0}, {.run = on_grant_arrived},
+        *waiter = (struct slot_waiter){slots,      loop, group, {}, {.run = on_grant_arrived},
                                        on_granted, owner};
         list_append(&slots->queue, &waiter->link);
         loop->jobs++;
@@ -101,7 +101,7 @@ void slots_cancel(struct slot_waiter *waiter)
     if (was_queued)
         waiter_free(waiter);
     else
-        waiter->on_granted = NULL;
+        waiter->on_granted = nullptr;
 }
 
 void slots_release(struct slots *slots)
@@ -123,7 +123,7 @@ bool slots_are_wanted(struct slots *slots)
 void *slots_next_in_group(struct slots *slots, const void *group,
                           bool (*accepts)(const void *owner, const void *offer), const void *offer)
 {
-    struct slot_waiter *waiter = NULL;
+    struct slot_waiter *waiter = nullptr;
     pthread_mutex_lock(&lock);
     if (!list_empty(&slots->queue) && slots->taken <= slots->limit) {
         const struct slot_waiter *first = CONTAINER_OF(slots->queue.next, struct slot_waiter, link);
@@ -132,7 +132,7 @@ void *slots_next_in_group(struct slots *slots, const void *group,
     }
     pthread_mutex_unlock(&lock);
     if (!waiter)
-        return NULL;
+        return nullptr;
     void *owner = waiter->owner;
     waiter_free(waiter);
     return owner;

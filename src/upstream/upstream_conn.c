@@ -22,7 +22,7 @@ struct upstream_conn *upstream_conn_new(struct backend *backend, struct conn *so
     conn->backend = backend;
     conn->holds_slot = holds_slot;
     conn->opened_ms = clock_ms();
-    timer_init(&conn->timer, backend->pool->loop, NULL); /* start_idling() sets the callback */
+    timer_init(&conn->timer, backend->pool->loop, nullptr); /* start_idling() sets the callback */
     metric_add(METRIC_UPSTREAM_CONNECTIONS, 1);
     return conn;
 }
@@ -32,8 +32,8 @@ static void stop_idling(struct upstream_conn *conn)
     list_remove(&conn->idle);
     timer_clear(&conn->timer);
     if (conn->reserved_at)
-        *conn->reserved_at = NULL;
-    conn->reserved_at = NULL;
+        *conn->reserved_at = nullptr;
+    conn->reserved_at = nullptr;
 }
 
 struct conn *upstream_conn_detach(struct upstream_conn *conn)
@@ -201,7 +201,7 @@ struct upstream_conn *upstream_conn_take(struct upstream_conn *conn, bool verify
     if (!verify || conn_is_quiet(conn->socket))
         return conn;
     on_idle_end(conn);
-    return NULL;
+    return nullptr;
 }
 
 void upstream_conn_move(struct upstream_conn *conn, struct pool *pool)

@@ -82,7 +82,7 @@ static void add_placeholder(struct buffer *out, char letter, size_t index)
 
 static struct buffer generate(const struct shape *shape, size_t size)
 {
-    struct buffer out = {0};
+    struct buffer out = {};
     buffer_presize(&out, size + MIB / 16);
     for (size_t i = 0; i < shape->nesting; i++)
         buffer_add(&out, SLICE("{\"b\":"));
@@ -158,7 +158,7 @@ static void time_ordinary(const struct shape *shape)
             compute(&built, buffer_slice(&bodies[i]));
         double middle = now_us();
         for (size_t i = 0; i < DOCUMENTS; i++)
-            SHA256((const uint8_t *)bodies[i].data, bodies[i].size, (uint8_t[32]){0});
+            SHA256((const uint8_t *)bodies[i].data, bodies[i].size, (uint8_t[32]){});
         plain[round] = (now_us() - middle) / DOCUMENTS;
         ours[round] = (middle - start) / DOCUMENTS;
     }

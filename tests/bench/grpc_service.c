@@ -4,9 +4,8 @@
 #include "message.h"
 
 static ssize_t read_answer(nghttp2_session *session, int32_t id, uint8_t *frame, size_t room,
-                           uint32_t *flags, nghttp2_data_source *source, void *context)
+                           uint32_t *flags, nghttp2_data_source *source, void *)
 {
-    (void)context;
     static const nghttp2_nv ok = {(uint8_t *)"grpc-status", (uint8_t *)"0", 11, 1, 0};
     ssize_t size = h2_take(source->ptr, frame, room, flags);
     if (*flags & NGHTTP2_DATA_FLAG_EOF) {
@@ -30,10 +29,8 @@ static int on_frame(nghttp2_session *session, const nghttp2_frame *frame, void *
                                    &(nghttp2_data_provider){{.ptr = unsent}, read_answer});
 }
 
-static int on_close(nghttp2_session *session, int32_t id, uint32_t error, void *context)
+static int on_close(nghttp2_session *session, int32_t id, uint32_t, void *)
 {
-    (void)error;
-    (void)context;
     free(nghttp2_session_get_stream_user_data(session, id));
     return 0;
 }

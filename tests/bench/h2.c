@@ -7,10 +7,10 @@
 
 struct h2_message h2_parse(struct slice text)
 {
-    struct h2_message message = {0};
+    struct h2_message message = {};
     for (;;) {
         const char *line = text.data, *end = memmem(line, text.size, "\r\n", 2);
-        require(end != NULL, "a head without an end");
+        require(end != nullptr, "a head without an end");
         size_t size = (size_t)(end - line);
         text = slice_after(text, size + 2);
         if (!size)

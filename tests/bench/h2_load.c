@@ -18,7 +18,7 @@ enum {
 
 struct request {
     struct h2_message message;
-    char *digits; /* NULL if it has no key */
+    char *digits; /* nullptr if it has no key */
 };
 
 struct stream {
@@ -31,12 +31,9 @@ static struct h2_message answer;
 static size_t request_count, limit, first_key, keys, sent, answered;
 static double deadline;
 
-static ssize_t read_body(nghttp2_session *session, int32_t id, uint8_t *frame, size_t room,
-                         uint32_t *flags, nghttp2_data_source *source, void *context)
+static ssize_t read_body(nghttp2_session *, int32_t, uint8_t *frame, size_t room, uint32_t *flags,
+                         nghttp2_data_source *source, void *)
 {
-    (void)session;
-    (void)id;
-    (void)context;
     return h2_take(source->ptr, frame, room, flags);
 }
 
@@ -50,7 +47,7 @@ static void send_next(nghttp2_session *session, struct stream *stream)
         write_key(request->digits, first_key + number);
     *stream = (struct stream){.unsent = request->message.body, .unreceived = answer.body};
     nghttp2_data_provider body = {{.ptr = &stream->unsent}, read_body};
-    require(nghttp2_submit_request(session, NULL, request->message.fields,
+    require(nghttp2_submit_request(session, nullptr, request->message.fields,
                                    request->message.field_count, &body, stream) > 0,
             "nghttp2_submit_request");
 }
@@ -66,11 +63,8 @@ static struct slice answer_status(void)
 }
 
 static int on_field(nghttp2_session *session, const nghttp2_frame *frame, const uint8_t *name,
-                    size_t name_size, const uint8_t *value, size_t value_size, uint8_t flags,
-                    void *context)
+                    size_t name_size, const uint8_t *value, size_t value_size, uint8_t, void *)
 {
-    (void)flags;
-    (void)context;
     struct stream *stream = nghttp2_session_get_stream_user_data(session, frame->hd.stream_id);
     if (slice_equal(text_of(name, name_size), SLICE(":status")))
         stream->has_status = slice_equal(text_of(value, value_size), answer_status());
@@ -79,11 +73,9 @@ static int on_field(nghttp2_session *session, const nghttp2_frame *frame, const 
     return 0;
 }
 
-static int on_data(nghttp2_session *session, uint8_t flags, int32_t id, const uint8_t *data,
-                   size_t size, void *context)
+static int on_data(nghttp2_session *session, uint8_t, int32_t id, const uint8_t *data, size_t size,
+                   void *)
 {
-    (void)flags;
-    (void)context;
     struct stream *stream = nghttp2_session_get_stream_user_data(session, id);
     if (size > stream->unreceived.size || memcmp(data, stream->unreceived.data, size) != 0)
         errx(EXIT_FAILURE, "not the upstream's answer: %.*s", (int)size, (const char *)data);
@@ -91,9 +83,8 @@ static int on_data(nghttp2_session *session, uint8_t flags, int32_t id, const ui
     return 0;
 }
 
-static int on_close(nghttp2_session *session, int32_t id, uint32_t error, void *context)
+static int on_close(nghttp2_session *session, int32_t id, uint32_t error, void *)
 {
-    (void)context;
     struct stream *stream = nghttp2_session_get_stream_user_data(session, id);
     bool is_grpc = slice_equal(answer_status(), SLICE("200"));
     if (error)
@@ -113,9 +104,9 @@ static nghttp2_session *open_session(void)
     nghttp2_session_callbacks_set_on_data_chunk_recv_callback(callbacks, on_data);
     nghttp2_session_callbacks_set_on_stream_close_callback(callbacks, on_close);
     nghttp2_session *session;
-    require(nghttp2_session_client_new(&session, callbacks, NULL) == 0, "nghttp2");
+    require(nghttp2_session_client_new(&session, callbacks, nullptr) == 0, "nghttp2");
     nghttp2_session_callbacks_del(callbacks);
-    nghttp2_submit_settings(session, 0, NULL, 0);
+    nghttp2_submit_settings(session, 0, nullptr, 0);
     return session;
 }
 
@@ -135,18 +126,19 @@ int main(int argc, char **argv)
 {
     require(argc > 7 && argc <= 7 + MOST_FILES,
             "usage: h2_load PORT SECONDS LIMIT FIRST_KEY KEYS ANSWER FILE...");
-    limit = strtoul(argv[3], NULL, 10);
-    first_key = strtoul(argv[4], NULL, 10);
-    keys = strtoul(argv[5], NULL, 10);
+    limit = strtoul(argv[3], nullptr, 10);
+    first_key = strtoul(argv[4], nullptr, 10);
+    keys = strtoul(argv[5], nullptr, 10);
     load_files(argv[6], argv + 7);
 
     static struct stream streams[CONNECTIONS][STREAMS];
     nghttp2_session *sessions[CONNECTIONS];
     struct pollfd sockets[CONNECTIONS];
     double start = now();
-    deadline = start + strtod(argv[2], NULL);
+    deadline = start + strtod(argv[2], nullptr);
     for (size_t i = 0; i < CONNECTIONS; i++) {
-        sockets[i] = (struct pollfd){connect_to((uint16_t)strtoul(argv[1], NULL, 10)), POLLIN, 0};
+        sockets[i] =
+            (struct pollfd){connect_to((uint16_t)strtoul(argv[1], nullptr, 10)), POLLIN, 0};
         sessions[i] = open_session();
         for (size_t j = 0; j < STREAMS; j++)
             send_next(sessions[i], &streams[i][j]);

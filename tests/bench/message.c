@@ -21,7 +21,7 @@ static size_t declared_size(char *head)
         return 0;
     *end = '\0';
     const char *length = strcasestr(head, field);
-    return (size_t)(end + 4 - head) + (length ? strtoul(length + strlen(field), NULL, 10) : 0);
+    return (size_t)(end + 4 - head) + (length ? strtoul(length + strlen(field), nullptr, 10) : 0);
 }
 
 enum message_state message_read(struct message *message, int fd)
@@ -46,11 +46,13 @@ enum message_state message_read(struct message *message, int fd)
 
 struct buffer message_load(const char *path)
 {
-    struct buffer bytes = {0};
+    struct buffer bytes = {};
     FILE *file = fopen(path, "rb");
-    require(file != NULL, path);
-    for (size_t got; (got = fread(buffer_reserve(&bytes, BUFSIZ), 1, BUFSIZ, file));)
-        bytes.size += got;
+    require(file != nullptr, path);
+    while (!feof(file) && !ferror(file)) {
+        char *room = buffer_reserve(&bytes, BUFSIZ);
+        bytes.size += fread(room, 1, BUFSIZ, file);
+    }
     fclose(file);
     return bytes;
 }

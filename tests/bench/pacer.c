@@ -50,7 +50,7 @@ static size_t take_answers(double seconds, double *latencies)
     struct epoll_event events[CONNECTIONS];
     long ns = seconds > 0 ? (long)(seconds * 1e9) : 0;
     int count = epoll_pwait2(poller, events, CONNECTIONS,
-                             &(struct timespec){ns / 1000000000, ns % 1000000000}, NULL);
+                             &(struct timespec){ns / 1000000000, ns % 1000000000}, nullptr);
     require(count >= 0, "epoll_pwait2");
     if (!count && seconds >= PATIENCE_SECONDS)
         errx(EXIT_FAILURE, "no answer for %d seconds", PATIENCE_SECONDS);
@@ -79,14 +79,15 @@ int main(int argc, char **argv)
     require(argc == 6, "usage: pacer PORT FILE FIRST_KEY RATE SECONDS");
     struct buffer request = message_load(argv[2]);
     char *digits = memchr(request.data, '#', request.size);
-    double rate = strtod(argv[4], NULL);
-    size_t first_key = strtoul(argv[3], NULL, 10), total = (size_t)(rate * strtod(argv[5], NULL));
+    double rate = strtod(argv[4], nullptr);
+    size_t first_key = strtoul(argv[3], nullptr, 10),
+           total = (size_t)(rate * strtod(argv[5], nullptr));
     if (!digits || !total)
         errx(EXIT_FAILURE, "nothing to send");
     double *latencies = memory_alloc(total * sizeof *latencies);
 
     prctl(PR_SET_TIMERSLACK, 1UL); /* else every request leaves up to 50 us late */
-    connect_all((uint16_t)strtoul(argv[1], NULL, 10));
+    connect_all((uint16_t)strtoul(argv[1], nullptr, 10));
     double start = now() + 0.05; /* time for the server to accept them */
     for (size_t sent = 0, answered = 0; answered < total;) {
         double due = start + (double)sent / rate;

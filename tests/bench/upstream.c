@@ -18,7 +18,7 @@ struct peer {
     struct slice unsent;
     struct message request;
     bool has_spoken;
-    nghttp2_session *session; /* NULL for HTTP/1.1 */
+    nghttp2_session *session; /* nullptr for HTTP/1.1 */
 };
 
 static int poller;
@@ -81,7 +81,7 @@ static bool peer_read(struct peer *peer)
 
 static void accept_peers(int listener)
 {
-    for (int fd; (fd = accept4(listener, NULL, NULL, SOCK_NONBLOCK)) >= 0;) {
+    for (int fd; (fd = accept4(listener, nullptr, nullptr, SOCK_NONBLOCK)) >= 0;) {
         struct peer *peer = memory_zeroed(sizeof *peer);
         peer->fd = fd;
         peer_await(peer, EPOLLIN);
@@ -104,7 +104,7 @@ int main(int argc, char **argv)
 {
     require(argc == 3, "usage: upstream PORT FILE");
     answer = message_load(argv[2]);
-    int listener = listen_on((uint16_t)strtoul(argv[1], NULL, 10));
+    int listener = listen_on((uint16_t)strtoul(argv[1], nullptr, 10));
     poller = epoll_create1(0);
     epoll_ctl(poller, EPOLL_CTL_ADD, listener, &(struct epoll_event){.events = EPOLLIN});
 

@@ -9,7 +9,7 @@
 
 #define REQUIRE(property) ((property) ? (void)0 : fuzz_fail(__FILE__, __LINE__, #property))
 
-_Noreturn static inline void fuzz_fail(const char *file, int line, const char *property)
+[[noreturn]] static inline void fuzz_fail(const char *file, int line, const char *property)
 {
     fprintf(stderr, "%s:%d: does not hold: %s\n", file, line, property);
     abort();
@@ -26,7 +26,7 @@ static inline struct slice fuzz_keep(struct buffer *built, struct arena *arena)
 static inline struct slice fuzz_join(struct slice a, struct slice b, struct slice c,
                                      struct arena *arena)
 {
-    struct buffer joined = {0};
+    struct buffer joined = {};
     buffer_add(&joined, a);
     buffer_add(&joined, b);
     buffer_add(&joined, c);
@@ -46,7 +46,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 /* NOLINTNEXTLINE(misc-definitions-in-headers): each target is a program of its own */
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    struct arena arena = {0};
+    struct arena arena = {};
     fuzz((struct slice){(const char *)data, size}, &arena);
     arena_free(&arena);
     return 0;

@@ -9,7 +9,7 @@
 
 static struct config *load(struct slice text, struct error *error)
 {
-    char path[32], *environment[] = {"STATE_DIRECTORY=/state", NULL};
+    char path[32], *environment[] = {"STATE_DIRECTORY=/state", nullptr};
     int file = memfd_create("ini", MFD_CLOEXEC);
     REQUIRE(write(file, text.data, text.size) == (ssize_t)text.size);
     snprintf(path, sizeof path, "/dev/fd/%d", file);
@@ -23,7 +23,7 @@ static struct config *load(struct slice text, struct error *error)
 
 static struct slice print_and_release(struct config *config, struct arena *arena)
 {
-    struct buffer out = {0};
+    struct buffer out = {};
     config_changes(config, config, config, &out);
     REQUIRE(!out.size);
     REQUIRE(config_route(config, SLICE("a.example"), SLICE("/a/b"))->upstream <

@@ -9,7 +9,7 @@ static void add_escaped(struct buffer *out, struct slice text)
 {
     for (size_t i = 0; i < text.size; i++) {
         buffer_add_byte(out, '%');
-        buffer_add(out, text_hex((const uint8_t *)&text.data[i], 1, (char[2]){0}));
+        buffer_add(out, text_hex((const uint8_t *)&text.data[i], 1, (char[2]){}));
     }
 }
 
@@ -24,7 +24,7 @@ static void fuzz(struct slice input, struct arena *arena)
     struct error error;
     REQUIRE(form_read_urlencoded(&form, input, arena, &error));
 
-    struct buffer out = {0};
+    struct buffer out = {};
     for (size_t i = 0; i < form.fields.count; i++) {
         add_escaped(&out, form_name(&form, i));
         if (form.fields.items[i].size > form.fields.items[i].name_size)

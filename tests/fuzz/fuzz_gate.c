@@ -10,28 +10,25 @@ static struct {
     struct buffer seen;
 } handler;
 
-static void on_data(void *owner, struct slice piece)
+static void on_data(void *, struct slice piece)
 {
-    (void)owner;
     buffer_add(&handler.seen, piece);
 }
 
-static void on_end(void *owner, const struct headers *trailers)
+static void on_end(void *, const struct headers *trailers)
 {
-    (void)owner;
     int64_t length = (int64_t)(handler.seen.size - handler.body_start);
     REQUIRE(handler.length == LENGTH_UNKNOWN || handler.length == length);
     stream_respond(handler.client, &(struct response){.status = 200}, SLICE("ok"));
     for (size_t i = 0; i < trailers->count; i++)
         header_write(&handler.seen, trailers->lines[i].name, trailers->lines[i].value);
-    handler.client = NULL;
+    handler.client = nullptr;
 }
 
-static void on_failure(void *owner, const struct stream_failure *failure)
+static void on_failure(void *, const struct stream_failure *)
 {
-    (void)owner, (void)failure;
     handler.seen.size = handler.request_start;
-    handler.client = NULL;
+    handler.client = nullptr;
 }
 
 static void on_request(void *owner, struct stream *client, const struct request *request)
@@ -52,15 +49,14 @@ static void on_request(void *owner, struct stream *client, const struct request 
     stream_accept(client, &events, owner);
 }
 
-static void on_refused(void *owner, int status, const char *code)
+static void on_refused(void *, int status, const char *code)
 {
-    (void)owner;
     buffer_printf(&handler.seen, "%d %s", status, code);
 }
 
 static struct slice requests_in(struct slice input, size_t step, struct arena *arena)
 {
-    static const struct front_events events = {on_request, on_refused, NULL};
+    static const struct front_events events = {on_request, on_refused, nullptr};
     converse(&events, input, step);
     REQUIRE(!handler.client);
     return fuzz_keep(&handler.seen, arena);

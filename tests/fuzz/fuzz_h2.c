@@ -76,8 +76,8 @@ static void on_failure(void *handler, const struct stream_failure *failure)
 
 static void require_sound_head(const struct request *request)
 {
-    struct buffer line = {0};
-    struct request read_back = {0};
+    struct buffer line = {};
+    struct request read_back = {};
     bool is_http_1_0;
     buffer_printf(&line, "%.*s %.*s HTTP/1.1", SLICE_ARGS(request->method),
                   SLICE_ARGS(request->target));
@@ -89,9 +89,8 @@ static void require_sound_head(const struct request *request)
         require_sound_line(&request->headers.lines[i]);
 }
 
-static void on_request(void *owner, struct stream *client, const struct request *request)
+static void on_request(void *, struct stream *client, const struct request *request)
 {
-    (void)owner;
     static const struct stream_events events = {
         .on_data = on_data, .on_end = on_end, .on_failure = on_failure};
     require_sound_head(request);
@@ -109,7 +108,7 @@ static void on_request(void *owner, struct stream *client, const struct request 
 static void fuzz(struct slice input, struct arena *arena)
 {
     static const struct front_events events = {.on_request = on_request};
-    struct buffer bytes = {0};
+    struct buffer bytes = {};
     buffer_add(&bytes, SLICE("PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"));
     buffer_add(&bytes, input);
     input = arena_take(arena, &bytes);

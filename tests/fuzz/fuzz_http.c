@@ -26,8 +26,8 @@ static bool is_one_word(struct slice text)
 
 static bool read_first_line(struct slice line, enum message_kind kind, bool *is_http_1_0)
 {
-    struct request request = {0};
-    struct response response = {0};
+    struct request request = {};
+    struct response response = {};
     if (kind != MESSAGE_REQUEST) {
         if (!status_line_parse(line, &response, is_http_1_0))
             return false;
@@ -46,7 +46,7 @@ static bool read_head(struct framing *framing, struct slice head, enum message_k
                       struct arena *arena)
 {
     bool is_http_1_0;
-    struct headers headers = {0};
+    struct headers headers = {};
     if (!read_first_line(head_next_line(&head), kind, &is_http_1_0))
         return false;
     for (struct slice rest = head, line; rest.size && (line = head_next_line(&rest)).size;) {

@@ -3,7 +3,7 @@
 
 #include "identity/json.h"
 
-/* The recogniser works on text that ends in a NUL, and returns NULL for what is not JSON. */
+/* The recogniser works on text that ends in a NUL, and returns nullptr for what is not JSON. */
 static const char *skip_value(const char *at, int depth);
 
 static const char *skip_space(const char *at)
@@ -14,7 +14,7 @@ static const char *skip_space(const char *at)
 static const char *skip_digits(const char *at)
 {
     size_t count = strspn(at, "0123456789");
-    return count ? at + count : NULL;
+    return count ? at + count : nullptr;
 }
 
 static const char *skip_number(const char *at)
@@ -31,15 +31,15 @@ static const char *skip_number(const char *at)
 static const char *skip_string(const char *at)
 {
     if (*at != '"')
-        return NULL;
+        return nullptr;
     for (at++; *at != '"'; at++) {
         if ((uint8_t)*at < ' ')
-            return NULL;
+            return nullptr;
         if (*at != '\\')
             continue;
         at++;
         if (*at == 'u' ? strspn(at + 1, "0123456789abcdefABCDEF") < 4 : !strspn(at, "\"\\/bfnrt"))
-            return NULL;
+            return nullptr;
     }
     return at + 1;
 }
@@ -52,34 +52,34 @@ static const char *skip_container(const char *at, char closing, int depth)
         if (closing == '}') {
             at = skip_string(skip_space(at + 1));
             if (!at || *skip_space(at) != ':')
-                return NULL;
+                return nullptr;
             at = skip_space(at);
         }
         at = skip_value(at + 1, depth);
     } while (at && *at == ',');
-    return at && *at == closing ? at + 1 : NULL;
+    return at && *at == closing ? at + 1 : nullptr;
 }
 
 static const char *skip_value(const char *at, int depth)
 {
     at = skip_space(at);
     if (*at == '{' || *at == '[')
-        at =
-            depth < JSON_DEPTH_LIMIT ? skip_container(at, *at == '{' ? '}' : ']', depth + 1) : NULL;
+        at = depth < JSON_DEPTH_LIMIT ? skip_container(at, *at == '{' ? '}' : ']', depth + 1)
+                                      : nullptr;
     else if (strncmp(at, "true", 4) == 0 || strncmp(at, "null", 4) == 0)
         at += 4;
     else if (strncmp(at, "false", 5) == 0)
         at += 5;
     else
         at = *at == '"' ? skip_string(at) : skip_number(at);
-    return at ? skip_space(at) : NULL;
+    return at ? skip_space(at) : nullptr;
 }
 
 /* Empty if the document is refused. */
 static struct slice canonical_of(struct slice document, struct json_probes probes,
                                  struct arena *arena)
 {
-    struct slice canonical = {0};
+    struct slice canonical = {};
     struct error error;
     json_read(document, probes, &canonical, arena, &error);
     return canonical;
@@ -88,7 +88,7 @@ static struct slice canonical_of(struct slice document, struct json_probes probe
 /* Spaces every mark out, and escapes every letter in a string. */
 static struct slice respell(struct slice valid, struct arena *arena)
 {
-    struct buffer out = {0};
+    struct buffer out = {};
     bool in_string = false;
     for (size_t i = 0; i < valid.size; i++) {
         char c = valid.data[i];
@@ -111,24 +111,24 @@ static struct slice respell(struct slice valid, struct arena *arena)
 static void check_pointers(struct slice document, struct slice canonical, struct arena *arena)
 {
     static const char *const pointers[] = {"/a", "/a/b", "/0", "/1/a", "/a/0"};
-    struct json_probe probes[5] = {0};
+    struct json_probe probes[5] = {};
     struct error error;
     for (size_t i = 0; i < 5; i++)
         REQUIRE(json_parse_pointer(slice_of(pointers[i]), &probes[i].steps, arena, &error));
     REQUIRE(slice_equal(canonical_of(document, (struct json_probes){probes, 5}, arena), canonical));
 
     for (size_t i = 0; i < 5; i++) {
-        struct slice value = canonical_of(probes[i].value, (struct json_probes){0}, arena), text;
+        struct slice value = canonical_of(probes[i].value, (struct json_probes){}, arena), text;
         REQUIRE(!value.size == !probes[i].value.size);
         if (value.size && json_to_text(value, 40, &text, arena, &error) && value.data[0] != '"')
             REQUIRE(text.size == 41 ||
-                    slice_equal(canonical_of(text, (struct json_probes){0}, arena), value));
+                    slice_equal(canonical_of(text, (struct json_probes){}, arena), value));
     }
 }
 
 static void fuzz(struct slice input, struct arena *arena)
 {
-    const struct json_probes none = {0};
+    const struct json_probes none = {};
     struct slice canonical = canonical_of(input, none, arena);
     struct slice text = arena_copy(arena, input);
     text = slice_after(text, slice_starts_with(text, SLICE("\xef\xbb\xbf")) ? 3 : 0);

@@ -7,7 +7,7 @@
 static enum key_status id_for(struct slice value, struct store_id *id)
 {
     struct built_sample built;
-    struct identity identity = {0};
+    struct identity identity = {};
     struct error error = {""};
     sample_build(&built, WITH(.key_lines = "", .caller = "none", .max_key_length = 64));
     headers_add(&built.request.headers, &built.arena, SLICE("Idempotency-Key"), value);
@@ -35,7 +35,7 @@ static void fuzz(struct slice input, struct arena *arena)
     REQUIRE(key.size >= 1 && key.size <= 64);
 
     bool is_ascii = true;
-    struct buffer escaped = {0};
+    struct buffer escaped = {};
     for (size_t i = 0; i < key.size; i++) {
         REQUIRE((uint8_t)key.data[i] >= ' ' && key.data[i] != 0x7f);
         is_ascii = is_ascii && (uint8_t)key.data[i] < 0x80;

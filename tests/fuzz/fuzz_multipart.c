@@ -35,12 +35,12 @@ static void fuzz(struct slice input, struct arena *arena)
 {
     struct form form;
     struct error error;
-    if (form_read_multipart(&form, SLICE(TYPE), input, NULL, arena, &error))
+    if (form_read_multipart(&form, SLICE(TYPE), input, nullptr, arena, &error))
         check_parts(&form, input, arena);
     form_free(&form);
 
     /* The input as the Content-Type: only one that names the boundary can read the body. */
-    if (form_read_multipart(&form, input, SLICE(FIELD("a", "1") END), NULL, arena, &error))
+    if (form_read_multipart(&form, input, SLICE(FIELD("a", "1") END), nullptr, arena, &error))
         REQUIRE(fuzz_holds(input, 'B') && form.fields.count == 1);
     form_free(&form);
 }

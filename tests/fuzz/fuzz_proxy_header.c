@@ -14,9 +14,8 @@ static struct proxy_header parse_first(struct slice input, size_t size)
     return header;
 }
 
-static void fuzz(struct slice input, struct arena *arena)
+static void fuzz(struct slice input, struct arena *)
 {
-    (void)arena;
     struct proxy_header whole = proxy_header_parse(input);
     REQUIRE(whole.size <= input.size && whole.size <= PROXY_HEADER_MAX_SIZE);
     REQUIRE(!(whole.size && whole.fault) && (whole.size || !whole.has_source));

@@ -5,7 +5,7 @@
 
 static struct slice encode(const struct record *record, struct arena *arena)
 {
-    struct buffer out = {0};
+    struct buffer out = {};
     record_encode(record, &out);
     return fuzz_keep(&out, arena);
 }
@@ -33,7 +33,7 @@ static void fuzz(struct slice input, struct arena *arena)
         REQUIRE(!fuzz_holds(response.headers.lines[i].value, '\r') &&
                 !fuzz_holds(response.headers.lines[i].value, '\0'));
 
-    struct buffer sealed = {0};
+    struct buffer sealed = {};
     if (seal_needs_pieces(&response))
         return;
     seal_record(&record, &response, &key, &sealed);

@@ -23,7 +23,7 @@ static void check_suggestions(const struct route_tally *route, struct arena *are
 static struct slice printed(void (*print)(const struct tally *, struct buffer *),
                             const struct tally *tally, struct arena *arena)
 {
-    struct buffer out = {0};
+    struct buffer out = {};
     print(tally, &out);
     for (size_t i = 0; i < out.size; i++)
         REQUIRE(out.data[i] == '\n' || (out.data[i] >= ' ' && out.data[i] <= '~'));
@@ -32,7 +32,7 @@ static struct slice printed(void (*print)(const struct tally *, struct buffer *)
 
 static void fuzz(struct slice input, struct arena *arena)
 {
-    struct tally tally = {0};
+    struct tally tally = {};
     uint64_t lines = 0;
     for (; input.size; lines++)
         tally_add(&tally, slice_cut(&input, '\n'));
@@ -42,8 +42,8 @@ static void fuzz(struct slice input, struct arena *arena)
     struct slice canonical;
     struct error error;
     printed(print_report_text, &tally, arena);
-    REQUIRE(json_read(printed(print_report_json, &tally, arena), (struct json_probes){0},
-                      &canonical, arena, &error));
+    REQUIRE(json_read(printed(print_report_json, &tally, arena), (struct json_probes){}, &canonical,
+                      arena, &error));
     for (size_t i = 0; i < tally.route_count; i++)
         check_suggestions(tally.routes[i], arena);
     tally_free(&tally);

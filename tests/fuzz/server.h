@@ -37,7 +37,7 @@ static void start_server(const struct front_events *events)
     REQUIRE(getsockname(fd, &server.address.any, &server.address.size) == 0);
     server.loop = loop_new(&error);
     REQUIRE(server.loop);
-    front_listen(front_new(server.loop, &server.group, &settings, events, NULL), fd, false);
+    front_listen(front_new(server.loop, &server.group, &settings, events, nullptr), fd, false);
 }
 
 /* Lets the server work, and drops what it has answered. */

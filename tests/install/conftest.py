@@ -1,6 +1,6 @@
 """`make test-install`. It needs root, and fetches from the mirror that this machine's apt uses.
 
-DEBIAN_TREE may name the result of an earlier `debootstrap --variant=minbase`, to save its time.
+DEBIAN_TREE may name an earlier run's tree (minbase, with the security archive), to save its time.
 """
 
 import os
@@ -15,6 +15,11 @@ from machine import Machine, run
 RELEASE = "bookworm"
 
 
+def mirror_of(suite):
+    mirrors = run("apt-get", "indextargets", "--format", "$(REPO_URI)", f"Codename: {suite}")
+    return mirrors.stdout.split()[0]
+
+
 @pytest.fixture(scope="session")
 def scratch(tmp_path_factory):
     """Gigabytes, so it goes at the end."""
@@ -27,9 +32,11 @@ def scratch(tmp_path_factory):
 def debian(scratch):
     if "DEBIAN_TREE" in os.environ:
         return Path(os.environ["DEBIAN_TREE"])
-    mirrors = run("apt-get", "indextargets", "--format", "$(REPO_URI)", f"Codename: {RELEASE}")
-    run("debootstrap", "--variant=minbase", RELEASE, scratch / "debian", mirrors.stdout.split()[0])
-    return scratch / "debian"
+    tree, security = scratch / "debian", f"{RELEASE}-security"
+    run("debootstrap", "--variant=minbase", RELEASE, tree, mirror_of(RELEASE))
+    with open(tree / "etc/apt/sources.list", "a") as sources:  # as Debian's own images have
+        print("deb", mirror_of(security), security, "main", file=sources)
+    return tree
 
 
 @pytest.fixture(scope="module")

@@ -6,9 +6,10 @@ from pathlib import Path
 
 from harness import ROOT, wait_until
 
+COMPILER = "clang-22"  # as the guide says for a Debian without GCC 16
 NSPAWN = ["systemd-nspawn", "--quiet", "--register=no", "--keep-unit"]
 ENVIRONMENT = {"PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
-               "HOME": "/root", "DEBIAN_FRONTEND": "noninteractive"}
+               "HOME": "/root", "DEBIAN_FRONTEND": "noninteractive", "CC": COMPILER}
 
 
 def run(*command, check=True, **options):
@@ -34,7 +35,7 @@ class Machine:
     def prepare(self, script):
         """Runs before the boot, with this machine's network, so that apt works."""
         run(*NSPAWN, "-D", self.tree, "--pipe", "--setenv=DEBIAN_FRONTEND=noninteractive",
-            "--chdir=/root", "sh", "-ec", script, env=ENVIRONMENT)
+            f"--setenv=CC={COMPILER}", "--chdir=/root", "sh", "-ec", script, env=ENVIRONMENT)
 
     def boot(self):
         self.nspawn = subprocess.Popen(

@@ -18,7 +18,7 @@ def test_the_main_job_runs_from_a_clone(machine):
         cd 'staging area/opt/proxy'
         grep -x 'ExecStart=/opt/proxy/bin/idemproxy -c /opt/proxy/etc/idemproxy/idemproxy.ini' \
             lib/systemd/system/idemproxy.service
-        gcc -fsyntax-only include/idemproxy_store.h
+        $CC -std=c99 -fsyntax-only include/idemproxy_store.h
         cd; rm -r 'staging area'; mv idemproxy elsewhere""")
 
     start_charges(machine)

@@ -19,12 +19,13 @@ struct acceptor {
 };
 
 /* evhttp takes the listener's argument for itself, so an error must find its acceptor here. */
-static _Thread_local struct acceptor *thread_acceptors;
+static thread_local struct acceptor *thread_acceptors;
 
 static void start_http(struct client_conn *client, int fd)
 {
     struct front *front = client->front;
-    SSL *ssl = client->peer.tls ? tls_server_new(front->settings.tls, front->settings.http2) : NULL;
+    SSL *ssl =
+        client->peer.tls ? tls_server_new(front->settings.tls, front->settings.http2) : nullptr;
     client->conn = conn_new(front->loop, fd, ssl);
     client_start_reading(client);
 }
@@ -102,9 +103,8 @@ static struct bufferevent *on_accept(struct event_base *base, void *argument)
     return codec_init(&client->codec, base);
 }
 
-static void on_accept_failed(struct evconnlistener *socket, void *unused)
+static void on_accept_failed(struct evconnlistener *socket, void *)
 {
-    (void)unused;
     struct acceptor *acceptor = thread_acceptors;
     while (acceptor->base.socket != socket)
         acceptor = acceptor->next_on_thread;
@@ -114,7 +114,7 @@ static void on_accept_failed(struct evconnlistener *socket, void *unused)
 void h1_listen(struct front *front, int fd, bool tls)
 {
     struct evconnlistener *socket = memory_check(
-        evconnlistener_new(front->loop->base, NULL, NULL, LEV_OPT_CLOSE_ON_EXEC, 0, fd));
+        evconnlistener_new(front->loop->base, nullptr, nullptr, LEV_OPT_CLOSE_ON_EXEC, 0, fd));
     evconnlistener_set_error_cb(socket, on_accept_failed);
 
     struct acceptor *acceptor = memory_zeroed(sizeof *acceptor);
@@ -134,7 +134,7 @@ void h1_stop_listening(struct front *front)
         struct acceptor *acceptor = CONTAINER_OF(link, struct acceptor, base.link);
         if (acceptor->base.socket)
             evhttp_del_accept_socket(acceptor->server, acceptor->bound);
-        acceptor->base.socket = NULL;
+        acceptor->base.socket = nullptr;
     }
 }
 

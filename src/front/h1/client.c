@@ -76,7 +76,7 @@ static void fail_stream(struct client_conn *client, const struct stream_failure 
 {
     struct stream *stream = &client->stream.base;
     const struct stream_events *events = stream->events;
-    stream->events = NULL;
+    stream->events = nullptr;
     if (events)
         events->on_failure(stream->owner, failure);
 }
@@ -151,8 +151,8 @@ void client_begin_closing(struct client_conn *client)
 
 void client_await_request(struct client_conn *client)
 {
-    client->stream.request = (struct client_request){0};
-    client->stream.response = (struct client_response){0};
+    client->stream.request = (struct client_request){};
+    client->stream.response = (struct client_response){};
     client->stream.base.may_idle = false;
     client_set_state(client, CLIENT_IDLE);
     conn_resume(client->conn);
@@ -196,7 +196,7 @@ void client_refuse(struct client_conn *client, enum stream_error error,
     bool can_respond = client->stream.response.state == RESPONSE_NONE;
     log_debug("refused a request from %s: %s", client->peer.address, problem->detail);
     fail_stream(client,
-                &(struct stream_failure){error, problem->detail, can_respond ? problem : NULL});
+                &(struct stream_failure){error, problem->detail, can_respond ? problem : nullptr});
     if (client->state != CLIENT_IN_REQUEST) {
         if (front->events->on_refused)
             front->events->on_refused(front->owner, problem->status, problem->code);

@@ -12,11 +12,10 @@
 #include <event2/keyvalq_struct.h>
 
 /* evhttp has one callback per server, and calls it from inside codec_parse(). */
-static _Thread_local struct evhttp_request *just_parsed;
+static thread_local struct evhttp_request *just_parsed;
 
-static void on_parsed(struct evhttp_request *request, void *unused)
+static void on_parsed(struct evhttp_request *request, void *)
 {
-    (void)unused;
     just_parsed = request;
 }
 
@@ -25,8 +24,8 @@ struct evhttp *codec_server_new(struct event_base *base,
                                 void *argument)
 {
     struct evhttp *server = memory_check(evhttp_new(base));
-    evhttp_set_default_content_type(server, NULL);
-    evhttp_set_gencb(server, on_parsed, NULL);
+    evhttp_set_default_content_type(server, nullptr);
+    evhttp_set_gencb(server, on_parsed, nullptr);
     evhttp_set_bevcb(server, on_accept, argument);
     return server;
 }
@@ -62,7 +61,7 @@ int codec_take_socket(struct codec *codec, struct peer *peer)
 {
     /* Undocumented, and pinned by a test: the callbacks' argument is the connection. */
     void *connection;
-    bufferevent_getcb(codec->bufferevent, NULL, NULL, NULL, &connection);
+    bufferevent_getcb(codec->bufferevent, nullptr, nullptr, nullptr, &connection);
     codec->connection = connection;
     if (!connection)
         return -1;
@@ -80,7 +79,7 @@ int codec_take_socket(struct codec *codec, struct peer *peer)
 void codec_parse(struct codec *codec, struct slice head, struct headers *headers,
                  struct arena *arena)
 {
-    just_parsed = NULL;
+    just_parsed = nullptr;
     evbuffer_add(bufferevent_get_input(codec->bufferevent), head.data, head.size);
     bufferevent_trigger(codec->bufferevent, EV_READ, 0);
     INVARIANT(just_parsed, "evhttp refused a head that had been checked");
@@ -146,7 +145,7 @@ void codec_format(struct codec *codec, const struct response *response,
     request->minor = framing->ends_at_close ? 0 : 1; /* its only way not to announce chunks */
     evhttp_send_reply_start(request, response->status,
                             response->reason.size ? arena_copy(&arena, response->reason).data
-                                                  : NULL);
+                                                  : nullptr);
     arena_free(&arena);
     take_head(bufferevent_get_output(codec->bufferevent), out);
 
@@ -170,7 +169,7 @@ void codec_finish(struct codec *codec)
     request->chunked = 0;
     evhttp_clear_headers(evhttp_request_get_output_headers(request));
     evhttp_send_reply_end(request);
-    codec->request = NULL;
+    codec->request = nullptr;
 }
 
 void codec_free(struct codec *codec)

@@ -20,10 +20,11 @@ static void refuse(struct client_conn *client, struct refusal refusal)
 static void note_certificate(struct client_conn *client)
 {
     SSL *ssl = client->conn->ssl;
-    X509 *certificate = ssl ? SSL_get0_peer_certificate(ssl) : NULL;
+    X509 *certificate = ssl ? SSL_get0_peer_certificate(ssl) : nullptr;
     if (!certificate || client->peer.has_certificate)
         return;
-    bool digested = X509_digest(certificate, EVP_sha256(), client->peer.certificate_digest, NULL);
+    bool digested =
+        X509_digest(certificate, EVP_sha256(), client->peer.certificate_digest, nullptr);
     INVARIANT(digested, "a verified client certificate has no digest");
     client->peer.has_certificate = true;
 }
@@ -128,7 +129,7 @@ static void attach(struct client_conn *client);
 static void on_http2_ended(void *owner)
 {
     struct client_conn *client = owner;
-    client->http2 = NULL;
+    client->http2 = nullptr;
     attach(client);
     client_begin_closing(client);
 }

@@ -68,7 +68,7 @@ void response_write_head(struct client_conn *client, const struct response *resp
                                        .ends_at_close = sent->ends_at_close,
                                        .connection = !request->keep_alive   ? "close"
                                                      : request->is_http_1_0 ? "keep-alive"
-                                                                            : NULL};
+                                                                            : nullptr};
     struct buffer *out = conn_output(client->conn);
     size_t start = out->size;
     codec_format(&client->codec, response, &framing, out);
@@ -98,19 +98,19 @@ void response_write_end(struct client_conn *client, const struct headers *traile
 
 void response_write_problem(struct client_conn *client, const struct problem *problem)
 {
-    struct arena arena = {0};
-    struct response response = {0};
-    struct buffer body = {0};
+    struct arena arena = {};
+    struct response response = {};
+    struct buffer body = {};
     if (!client->codec.request) /* evhttp responds only to a request that it has parsed */
         codec_parse(&client->codec,
                     client->stream.request.is_head ? SLICE("HEAD / HTTP/1.1\r\n\r\n")
                                                    : SLICE("POST / HTTP/1.1\r\n\r\n"),
                     &response.headers, &arena);
-    problem_render(problem, NULL, &response, &body, &arena);
+    problem_render(problem, nullptr, &response, &body, &arena);
     response.length = (int64_t)body.size;
     response_write_head(client, &response);
     response_write_body(client, buffer_slice(&body));
-    response_write_end(client, NULL);
+    response_write_end(client, nullptr);
     buffer_free(&body);
     arena_free(&arena);
 }

@@ -36,14 +36,14 @@ static void write_body(struct stream *stream, struct slice piece)
 
 static void end_response(struct stream *stream, const struct headers *trailers)
 {
-    stream->events = NULL;
+    stream->events = nullptr;
     response_write_end(client_of(stream), trailers);
     client_advance(client_of(stream));
 }
 
 static void abort_response(struct stream *stream)
 {
-    stream->events = NULL;
+    stream->events = nullptr;
     client_abort_response(client_of(stream));
 }
 
@@ -68,7 +68,7 @@ static void on_tunnel_finished(struct tunnel *tunnel)
 static void upgrade(struct stream *stream, const struct response *response, struct conn *peer)
 {
     struct client_conn *client = client_of(stream);
-    stream->events = NULL;
+    stream->events = nullptr;
     response_write_interim(client, response);
     client_set_state(client, CLIENT_TUNNEL);
     client->tunnel = (struct tunnel){client->conn, peer, on_tunnel_finished};

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <nghttp2/nghttp2.h>
-#include <stdbool.h>
 
 /* Zeroed, it is whole. */
 struct allowance {

@@ -52,7 +52,7 @@ static void name_last_request(struct h2_client *client, uint32_t code)
         return;
     client->state = H2_CLIENT_ENDING;
     h2_check(nghttp2_submit_goaway(nghttp2, NGHTTP2_FLAG_NONE,
-                                   nghttp2_session_get_last_proc_stream_id(nghttp2), code, NULL,
+                                   nghttp2_session_get_last_proc_stream_id(nghttp2), code, nullptr,
                                    0));
     h2_session_flush(&client->session);
 }
@@ -124,9 +124,8 @@ static void dispatch(struct h2_client *client, struct h2_client_stream *stream,
 }
 
 /* The connection's own place under max_connections serves for one stream. */
-static void on_head(struct h2_session *session, struct h2_stream *none, struct h2_head *head)
+static void on_head(struct h2_session *session, struct h2_stream *, struct h2_head *head)
 {
-    (void)none;
     struct h2_client *client = client_of(session);
     if (client->state >= H2_CLIENT_ENDING ||
         (session->stream_count && !admission_add_stream(client->front)))
@@ -177,7 +176,7 @@ static void on_frame_sent(struct h2_session *session, const nghttp2_frame *frame
     /* Its answer shows that the client has seen the notice. Submitted earlier, it would overtake.
      */
     if (frame->hd.type == NGHTTP2_GOAWAY && client->state == H2_CLIENT_NOTIFIED)
-        h2_check(nghttp2_submit_ping(session->nghttp2, NGHTTP2_FLAG_NONE, NULL));
+        h2_check(nghttp2_submit_ping(session->nghttp2, NGHTTP2_FLAG_NONE, nullptr));
 }
 
 /* A client updates its windows as it reads. A closed socket would answer that with a reset, and
@@ -215,9 +214,8 @@ static void on_input_end(struct h2_stream *stream, const struct headers *trailer
     stream->base.events->on_end(stream->base.owner, trailers);
 }
 
-static void on_stream_closed(struct h2_session *session, struct h2_stream *stream, uint32_t code)
+static void on_stream_closed(struct h2_session *session, struct h2_stream *stream, uint32_t)
 {
-    (void)code;
     static const struct stream_failure cancelled = {.error = STREAM_CLOSED,
                                                     .detail = "the client reset the stream"},
                                        malformed = {.error = STREAM_MALFORMED,

@@ -6,7 +6,7 @@
  * the cookies were split. */
 static struct slice join_cookies(const struct headers *lines, struct arena *arena)
 {
-    struct buffer joined = {0};
+    struct buffer joined = {};
     for (size_t i = 0; i < lines->count; i++) {
         if (lines->lines[i].kind != HEADER_COOKIE || !lines->lines[i].value.size)
             continue;
@@ -67,7 +67,7 @@ struct refusal h2_request_read(struct h2_head *head, struct request *request,
         return refusal_head_too_large;
     request->method = head->method;
     request->target = head->path;
-    struct headers hop_lines = {0};
+    struct headers hop_lines = {};
     sort_lines(head, &request->headers, &hop_lines);
     read_framing(head, request);
 

@@ -108,7 +108,7 @@ static void end_response(struct stream *base, const struct headers *trailers)
     INVARIANT(stream->has_response, "a response ended that was not in progress");
     bool has_trailers = stream->response_has_body && trailers && trailers->count;
     submit_waiting_head(stream, !has_trailers);
-    h2_stream_end(&stream->h2, has_trailers ? trailers : NULL);
+    h2_stream_end(&stream->h2, has_trailers ? trailers : nullptr);
     h2_stream_release(&stream->h2);
 }
 
@@ -152,18 +152,18 @@ void h2_client_stream_refuse(struct h2_client_stream *stream, enum stream_error 
                              const struct problem *problem)
 {
     bool can_respond = !stream->has_response;
-    h2_stream_fail(&stream->h2,
-                   &(struct stream_failure){error, problem->detail, can_respond ? problem : NULL});
+    h2_stream_fail(&stream->h2, &(struct stream_failure){error, problem->detail,
+                                                         can_respond ? problem : nullptr});
     if (!can_respond) {
         abort_response(&stream->h2.base);
         return;
     }
     struct response response;
-    struct buffer body = {0};
+    struct buffer body = {};
     if (stream->is_grpc)
-        grpc_render_problem(problem, NULL, &response, &stream->h2.arena);
+        grpc_render_problem(problem, nullptr, &response, &stream->h2.arena);
     else
-        problem_render(problem, NULL, &response, &body, &stream->h2.arena);
+        problem_render(problem, nullptr, &response, &body, &stream->h2.arena);
     stream_respond(&stream->h2.base, &response, buffer_slice(&body));
     buffer_free(&body);
 }

@@ -45,9 +45,9 @@ static void run_on_id(struct memory_store *store, struct call *call, int64_t now
 {
     const struct store_op *op = &call->op;
     struct row *row = table_find(&store->table, &op->id);
-    struct slice value = row ? (struct slice){row->value, row->size} : (struct slice){0};
+    struct slice value = row ? (struct slice){row->value, row->size} : (struct slice){};
     bool is_live = row && row->expires_ms > now_ms;
-    if (!store_op_applies(op, is_live ? &value : NULL)) {
+    if (!store_op_applies(op, is_live ? &value : nullptr)) {
         call->reply.result = STORE_ABSENT;
         if (is_live)
             call_set_current(call, value, row->expires_ms - now_ms);
@@ -128,9 +128,8 @@ static void submit(struct store_session *base, struct store_op *op)
     loop_defer(session->sweep_timer.loop, &session->run);
 }
 
-static enum store_progress give_up(struct store_op *op, struct error *timeout)
+static enum store_progress give_up(struct store_op *op, struct error *)
 {
-    (void)timeout;
     list_remove(&op->driver.link);
     return STORE_NOT_LANDED;
 }
@@ -162,12 +161,11 @@ static bool check_url(const struct store_settings *settings, struct error *error
            error_set(error, "nothing may follow memory: in a store URL");
 }
 
-static struct store *open_store(const struct store_settings *settings, struct error *error)
+static struct store *open_store(const struct store_settings *settings, struct error *)
 {
-    (void)error;
     struct memory_store *store = memory_zeroed(sizeof *store);
     store->max_size = settings->max_size ? (size_t)settings->max_size : DEFAULT_SIZE;
-    pthread_mutex_init(&store->lock, NULL);
+    pthread_mutex_init(&store->lock, nullptr);
     table_init(&store->table, store->max_size);
     log_info("records are kept in memory, which guards this instance only and is lost on exit");
     return &store->base;

@@ -36,12 +36,12 @@ enum {
     PARAMETER_COUNT
 };
 
-/* NULL if it has been taken. */
+/* nullptr if it has been taken. */
 static struct store_op *take_op(struct batch *batch, size_t index)
 {
-    struct store_op *op = index < batch->count ? batch->ops[index] : NULL;
+    struct store_op *op = index < batch->count ? batch->ops[index] : nullptr;
     if (op)
-        batch->ops[index] = NULL;
+        batch->ops[index] = nullptr;
     return op;
 }
 
@@ -51,7 +51,7 @@ void batch_remove(struct batch *batch, const struct store_op *op)
     while (index < batch->count && batch->ops[index] != op)
         index++;
     INVARIANT(index < batch->count, "a PostgreSQL operation is neither waiting nor in the batch");
-    batch->ops[index] = NULL;
+    batch->ops[index] = nullptr;
 }
 
 void batch_fail(struct batch *batch, bool may_have_landed, const char *failure)
@@ -89,7 +89,7 @@ static const char *why_invalid(const struct store_op *op)
     if (op->verb == STORE_SCAN && !read_cursor(op, &after, &size))
         return "the scan's cursor is not this store's";
     return store_op_value(op).size > BATCH_MAX_VALUE ? "PostgreSQL holds no value that large"
-                                                     : NULL;
+                                                     : nullptr;
 }
 
 void batch_fill(struct batch *batch, struct list *waiting)
@@ -168,8 +168,8 @@ static void compact(struct batch *batch)
 
 static const struct store_op *scan_in(const struct batch *batch)
 {
-    const struct store_op *last = batch->count ? batch->ops[batch->count - 1] : NULL;
-    return last && last->verb == STORE_SCAN ? last : NULL;
+    const struct store_op *last = batch->count ? batch->ops[batch->count - 1] : nullptr;
+    return last && last->verb == STORE_SCAN ? last : nullptr;
 }
 
 static struct slice boolean(bool value)
@@ -191,11 +191,11 @@ void batch_add_statements(struct batch *batch, struct pipeline *pipeline,
 {
     for (size_t i = 0; i < batch->count; i++)
         if (batch->ops[i] && store_hold_if_recovering(batch->ops[i]))
-            batch->ops[i] = NULL;
+            batch->ops[i] = nullptr;
     compact(batch);
     const struct store_op *scan = scan_in(batch);
-    struct buffer arrays[ARRAY_COUNT] = {0};
-    fill_arrays(arrays, batch->ops, batch->count - (scan != NULL));
+    struct buffer arrays[ARRAY_COUNT] = {};
+    fill_arrays(arrays, batch->ops, batch->count - (scan != nullptr));
 
     char digits[TEXT_NUMBER_SIZE];
     uint64_t shares = rules.skip_locked && batch->count ? batch->count : 1;
@@ -270,7 +270,7 @@ static void complete_scan(struct store_op *op, const PGresult *rows)
 {
     struct store_entry page[POSTGRES_SCAN_ROWS];
     struct store_reply reply = {.result = STORE_APPLIED, .page = page};
-    struct store_id id = {0};
+    struct store_id id = {};
     for (int row = 0; row < libpq.PQntuples(rows); row++) {
         struct slice bytes = slice_first(field(rows, row, POSTGRES_ID), STORE_ID_SIZE);
         memcpy(id.bytes, bytes.data, bytes.size);

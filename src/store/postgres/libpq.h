@@ -17,7 +17,7 @@
 /* clang-format on */
 
 struct libpq {
-#define DECLARE(name) __typeof__(name) *(name);
+#define DECLARE(name) typeof(name) *(name);
     LIBPQ_FUNCTIONS(DECLARE)
 #undef DECLARE
 };

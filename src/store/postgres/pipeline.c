@@ -12,7 +12,7 @@ enum {
 /* May outlive the pipeline, and the store. */
 struct connect_job {
     struct job job;
-    struct pipeline *pipeline; /* NULL once nobody waits */
+    struct pipeline *pipeline; /* nullptr once nobody waits */
     struct arena arena;
     struct postgres_target target;
     PGconn *connection;
@@ -26,7 +26,7 @@ const PGresult *pipeline_error(const struct pipeline *pipeline)
     for (size_t i = 0; i < pipeline->result_count; i++)
         if (libpq.PQresultStatus(pipeline->results[i]) == PGRES_FATAL_ERROR)
             return pipeline->results[i];
-    return NULL;
+    return nullptr;
 }
 
 void pipeline_explain(const PGresult *result, struct error *error)
@@ -51,7 +51,7 @@ static void flush(struct pipeline *pipeline)
     int unsent = libpq.PQflush(pipeline->connection);
     pipeline->broken |= unsent < 0;
     if (unsent > 0)
-        event_add(pipeline->writable, NULL);
+        event_add(pipeline->writable, nullptr);
 }
 
 /* libpq may leave part of a large TLS record with OpenSSL, where no event would announce it. */
@@ -67,7 +67,7 @@ static void fill(struct pipeline *pipeline)
 /* True once the group's last result has come. */
 static bool collect(struct pipeline *pipeline)
 {
-    /* One NULL parts two statements' results; two mean that nothing more is expected. */
+    /* One nullptr parts two statements' results; two mean that nothing more is expected. */
     for (int gaps = 0; gaps < 2 && !libpq.PQisBusy(pipeline->connection);) {
         PGresult *result = libpq.PQgetResult(pipeline->connection);
         gaps = result ? 0 : gaps + 1;
@@ -87,9 +87,8 @@ static bool collect(struct pipeline *pipeline)
     return false;
 }
 
-static void on_ready(evutil_socket_t fd, short what, void *argument)
+static void on_ready(evutil_socket_t, short what, void *argument)
 {
-    (void)fd;
     struct pipeline *pipeline = argument;
     if (what & EV_WRITE)
         flush(pipeline);
@@ -116,7 +115,7 @@ size_t pipeline_add(struct pipeline *pipeline, const char *sql, const struct sli
     budget_set(&pipeline->hold, held);
     /* Nothing follows a statement that was left out: least of all, a COMMIT. */
     pipeline->broken =
-        pipeline->broken || !libpq.PQsendQueryParams(pipeline->connection, sql, (int)count, NULL,
+        pipeline->broken || !libpq.PQsendQueryParams(pipeline->connection, sql, (int)count, nullptr,
                                                      values, sizes, formats, BINARY);
     return pipeline->statement_count++;
 }
@@ -161,7 +160,7 @@ static void attach(struct pipeline *pipeline, PGconn *connection)
     pipeline->readable =
         memory_check(event_new(base, fd, EV_READ | EV_PERSIST, on_ready, pipeline));
     pipeline->writable = memory_check(event_new(base, fd, EV_WRITE, on_ready, pipeline));
-    event_add(pipeline->readable, NULL);
+    event_add(pipeline->readable, nullptr);
     pipeline->on_open(pipeline);
 }
 
@@ -178,7 +177,7 @@ static void on_connect_ended(struct job *job)
     if (!pipeline) {
         libpq.PQfinish(connect_job->connection);
     } else {
-        pipeline->connect_job = NULL;
+        pipeline->connect_job = nullptr;
         if (connect_job->connection)
             attach(pipeline, connect_job->connection);
         else
@@ -201,14 +200,14 @@ void pipeline_open(struct pipeline *pipeline, const struct postgres_target *targ
 void pipeline_close(struct pipeline *pipeline)
 {
     if (pipeline->connect_job)
-        pipeline->connect_job->pipeline = NULL;
+        pipeline->connect_job->pipeline = nullptr;
     if (pipeline->connection) {
         event_free(pipeline->readable);
         event_free(pipeline->writable);
         libpq.PQfinish(pipeline->connection);
     }
     pipeline_clear(pipeline);
-    pipeline->connect_job = NULL;
-    pipeline->connection = NULL;
+    pipeline->connect_job = nullptr;
+    pipeline->connection = nullptr;
     pipeline->broken = false;
 }

@@ -11,16 +11,15 @@ static bool check(const struct store_settings *settings, struct error *error)
 
 static void add_schema(const struct store_settings *settings, struct buffer *sql)
 {
-    struct arena arena = {0};
+    struct arena arena = {};
     struct postgres_statements statements = postgres_statements_for(settings->prefix, &arena);
     for (int i = 0; i < POSTGRES_SCHEMA_STATEMENTS; i++)
         buffer_printf(sql, "%s%s;\n", i ? "\n" : "", statements.schema[i]);
     arena_free(&arena);
 }
 
-static struct store *open_store(const struct store_settings *settings, struct error *error)
+static struct store *open_store(const struct store_settings *settings, struct error *)
 {
-    (void)error;
     struct postgres_store *store = memory_zeroed(sizeof *store);
     struct postgres_target target = {
         .url = settings->url, .ca_file = settings->ca_file, .timeout_ms = settings->timeout_ms};

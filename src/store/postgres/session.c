@@ -83,19 +83,20 @@ static void send_batch(struct postgres_session *session, enum attempt attempt)
     struct pipeline *pipeline = &session->pipeline;
     pipeline_clear(pipeline);
     if (session->attempt != ATTEMPT_NONE)
-        pipeline_add(pipeline, "ROLLBACK", NULL, 0);
-    pipeline_add(pipeline, "BEGIN ISOLATION LEVEL READ COMMITTED", NULL, 0);
+        pipeline_add(pipeline, "ROLLBACK", nullptr, 0);
+    pipeline_add(pipeline, "BEGIN ISOLATION LEVEL READ COMMITTED", nullptr, 0);
     if (attempt == ATTEMPT_WITH_SCHEMA) {
         /* IF NOT EXISTS alone fails in a race. The number spells "idemprox". */
-        pipeline_add(pipeline, "SELECT pg_advisory_xact_lock(7594306392365887352)", NULL, 0);
+        pipeline_add(pipeline, "SELECT pg_advisory_xact_lock(7594306392365887352)", nullptr, 0);
         for (int i = 0; i < POSTGRES_SCHEMA_STATEMENTS; i++)
-            pipeline_add(pipeline, store->statements.schema[i], NULL, 0);
+            pipeline_add(pipeline, store->statements.schema[i], nullptr, 0);
     }
     struct batch_rules rules = rules_for(session, attempt);
     batch_add_statements(&session->batch, pipeline, &store->statements, rules);
     bool sweeps = rules.may_write && !rules.skip_locked && !timer_running(&session->sweep_timer);
-    session->sweep_result = sweeps ? pipeline_add(pipeline, store->statements.sweep, NULL, 0) : 0;
-    pipeline_add(pipeline, "COMMIT", NULL, 0);
+    session->sweep_result =
+        sweeps ? pipeline_add(pipeline, store->statements.sweep, nullptr, 0) : 0;
+    pipeline_add(pipeline, "COMMIT", nullptr, 0);
     pipeline_send(pipeline);
 
     session->attempt = attempt;
@@ -104,7 +105,7 @@ static void send_batch(struct postgres_session *session, enum attempt attempt)
 
 static void open_connection(struct postgres_session *session)
 {
-    struct arena arena = {0};
+    struct arena arena = {};
     struct postgres_target target = session->store->target;
     target.password = store_copy_password(session->base.store, STORE_DATA_PASSWORD, &arena);
     pipeline_open(&session->pipeline, &target);
@@ -187,12 +188,12 @@ static void on_rolled_back(struct postgres_session *session, const PGresult *err
     send_batch(session, had_large ? session->attempt : ATTEMPT_READ_ONLY);
 }
 
-/* Why the transaction that has committed wrote nothing, or NULL. */
+/* Why the transaction that has committed wrote nothing, or nullptr. */
 static const char *why_unwritten(struct postgres_session *session)
 {
     struct slice lacking = batch_lacking_privileges(&session->batch, &session->pipeline);
     if (!lacking.size)
-        return session->attempt == ATTEMPT_READ_ONLY ? session->refusal.text : NULL;
+        return session->attempt == ATTEMPT_READ_ONLY ? session->refusal.text : nullptr;
     error_set(&session->refusal, "PostgreSQL: the role lacks %.*s on table %s", SLICE_ARGS(lacking),
               session->store->statements.table);
     health_report(&session->store->base.health, STORE_INSERT,
@@ -213,7 +214,7 @@ static void on_committed(struct postgres_session *session)
     }
     bool more_to_sweep =
         session->sweep_result && *libpq.PQgetvalue(pipeline->results[session->sweep_result], 0, 0);
-    report_health(session, NULL);
+    report_health(session, nullptr);
     batch_complete(&session->batch, pipeline, why_unwritten(session), max_lock_wait_ms(session));
     pipeline_clear(pipeline);
     end_transaction(session, more_to_sweep);

@@ -133,7 +133,7 @@ static const char create_function[] =
 
 static const char apply[] = CHECK_SERVER " SELECT batch.*, server.*" FROM_BATCH;
 
-_Static_assert(POSTGRES_LARGE_VALUE == 4096, "as in `apply_small` and `apply_many`");
+static_assert(POSTGRES_LARGE_VALUE == 4096, "as in `apply_small` and `apply_many`");
 static const char apply_small[] = CHECK_SERVER
     " SELECT number, CASE WHEN octet_length(kept) <= 4096 THEN kept END, remaining_ms,"
     "   CASE WHEN octet_length(kept) > 4096 THEN 'later' ELSE result END, server.*" FROM_BATCH;
@@ -144,7 +144,7 @@ static const char apply_many[] = CHECK_SERVER
     " FROM (SELECT batch.*, server.*, octet_length(kept) > 4096 AND sum(octet_length(kept))"
     "   OVER (ORDER BY number) - octet_length(kept) > 1048576 AS waits" FROM_BATCH ") sized";
 
-_Static_assert(STORE_SCAN_VALUE_SIZE == 2048 && POSTGRES_SCAN_ROWS == 256, "as in `scan`");
+static_assert(STORE_SCAN_VALUE_SIZE == 2048 && POSTGRES_SCAN_ROWS == 256, "as in `scan`");
 static const char scan[] =
     "SELECT id, substr(value, 1, 2048),"
     "       ceil(date_part('epoch', expires_at - clock_timestamp()) * 1000)::bigint"
@@ -179,7 +179,7 @@ static void add_body_quote(struct buffer *sql, const char *prefix)
 
 static const char *expand(const char *template, const char *prefix, struct arena *arena)
 {
-    struct buffer sql = {0};
+    struct buffer sql = {};
     for (const char *c = template; *c; c++) {
         if (*c == '@') {
             struct slice name = {c + 1, strcspn(c + 1, " (\n")};

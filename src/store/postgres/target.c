@@ -45,7 +45,7 @@ bool postgres_target_check(const struct store_settings *settings, struct error *
     if (!libpq_load(error))
         return false;
 
-    char *message = NULL;
+    char *message = nullptr;
     PQconninfoOption *options = libpq.PQconninfoParse(settings->url, &message);
     if (!options) {
         /* It goes on to quote the URL, password and all. */
@@ -85,18 +85,18 @@ PGconn *postgres_target_connect(const struct postgres_target *target, struct err
     if (seconds > MAX_CONNECT_SECONDS)
         seconds = MAX_CONNECT_SECONDS;
 
-    /* Later ones win, and libpq skips a NULL. */
+    /* Later ones win, and libpq skips a nullptr. */
     const char *const options[][2] = {
         {"fallback_application_name", "idemproxy"},
         {"connect_timeout", text_number((uint64_t)seconds, digits).data},
         {"target_session_attrs", "read-write"},
-        {"sslmode", target->ca_file ? "verify-full" : NULL},
+        {"sslmode", target->ca_file ? "verify-full" : nullptr},
         {"dbname", target->url},
         {"password", target->password},
         {"sslrootcert", target->ca_file},
         {"client_encoding", "UTF8"},
     };
-    const char *keywords[COUNT_OF(options) + 1] = {0}, *values[COUNT_OF(options) + 1] = {0};
+    const char *keywords[COUNT_OF(options) + 1] = {}, *values[COUNT_OF(options) + 1] = {};
     for (size_t i = 0; i < COUNT_OF(options); i++) {
         keywords[i] = options[i][0];
         values[i] = options[i][1];
@@ -107,7 +107,7 @@ PGconn *postgres_target_connect(const struct postgres_target *target, struct err
         libpq.PQsetnonblocking(connection, true) != 0 || !libpq.PQenterPipelineMode(connection)) {
         postgres_explain(libpq.PQerrorMessage(connection), error);
         libpq.PQfinish(connection);
-        return NULL;
+        return nullptr;
     }
     return connection;
 }

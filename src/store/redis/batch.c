@@ -80,12 +80,12 @@ static void send_staged(struct redis_node *node, struct redis_call *call)
 {
     struct store_id random;
     random_fill(random.bytes, sizeof random.bytes);
-    struct buffer stage = {0};
+    struct buffer stage = {};
     buffer_add(&stage, redis_key(node->session, &random));
     buffer_add(&stage, SLICE(".staged"));
 
     struct redis_connection *connection = &node->connection;
-    redis_connection_begin(connection, NULL, 5);
+    redis_connection_begin(connection, nullptr, 5);
     redis_connection_add(connection, SLICE("SET"));
     redis_connection_add(connection, buffer_slice(&stage));
     redis_connection_add(connection, call->op->value);
@@ -160,8 +160,8 @@ static void send_call(struct redis_node *node, struct group *group, struct redis
 {
     enum store_verb verb = call->op->verb;
     if (call->redirect && call->asking)
-        redis_connection_send(&node->connection, NULL, "ASKING");
-    call->redirect = NULL;
+        redis_connection_send(&node->connection, nullptr, "ASKING");
+    call->redirect = nullptr;
     call->stage = REDIS_SENT;
     call->pending.on_reply = redis_outcome_on_reply;
 
@@ -197,7 +197,7 @@ void redis_batch_send(struct redis_node *node)
     redis_primary_note(node);
     int64_t replicas = redis_replicas_to_wait_for(node);
     bool may_be_missing = redis_replicas_may_be_missing(node);
-    struct group group = {0};
+    struct group group = {};
     for (struct redis_call *call; (call = redis_call_shift(&node->outbox));) {
         if (store_hold_if_recovering(call->op)) {
             redis_call_free(call);

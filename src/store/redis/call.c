@@ -99,7 +99,7 @@ enum store_progress redis_call_give_up(struct store_op *op, struct error *timeou
     error_set(timeout, "%s", why_timed_out(call));
     if (call->stage == REDIS_SENT) {
         /* It keeps its place, so that later replies still find their calls. */
-        call->op = NULL;
+        call->op = nullptr;
     } else {
         list_remove(&call->pending.link);
         redis_call_free(call);
@@ -129,6 +129,6 @@ void redis_calls_forget(struct redis_session *session, const struct redis_node *
     LIST_EACH(link, &session->base.ops) {
         struct redis_call *call = CONTAINER_OF(link, struct store_op, in_session)->driver.call;
         if (call->redirect == node)
-            call->redirect = NULL;
+            call->redirect = nullptr;
     }
 }

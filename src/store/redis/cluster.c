@@ -107,7 +107,7 @@ static bool has_flag(const struct member *member, const char *name)
 
 static struct member find_myself(struct slice lines)
 {
-    struct member member = {0};
+    struct member member = {};
     while (lines.size && !has_flag(&member, "myself"))
         member = take_member(&lines);
     return member;
@@ -120,7 +120,7 @@ struct replicas {
 
 static struct replicas count_replicas(struct slice lines, const struct member *primary)
 {
-    struct replicas replicas = {0};
+    struct replicas replicas = {};
     while (lines.size) {
         struct member member = take_member(&lines);
         if (slice_equal(member.primary_id, primary->id)) {

@@ -17,7 +17,7 @@ enum {
 static bool deliver_replies(struct redis_connection *connection)
 {
     while (connection->conn) {
-        void *reply = NULL;
+        void *reply = nullptr;
         if (redisReaderGetReply(connection->reader, &reply) != REDIS_OK) {
             redis_connection_close(connection, "the server does not speak Redis's protocol");
             break;
@@ -89,7 +89,7 @@ static void on_dialled(void *owner, struct conn *conn, const char *failure)
 {
     static const struct conn_events events = {.on_data = on_data, .on_end = on_end};
     struct redis_connection *connection = owner;
-    connection->dial = NULL;
+    connection->dial = nullptr;
     if (!conn) {
         connection->events->on_down(connection, failure);
         return;
@@ -131,15 +131,15 @@ void redis_connection_close(struct redis_connection *connection, const char *fai
         conn_abort(connection->conn);
         redisReaderFree(connection->reader);
     }
-    connection->dial = NULL;
-    connection->conn = NULL;
-    connection->reader = NULL;
+    connection->dial = nullptr;
+    connection->conn = nullptr;
+    connection->reader = nullptr;
     timer_stop(&connection->reply_timer);
 
     connection->events->on_down(connection, failure);
     for (struct list *first; (first = list_shift(&connection->pending));) {
         struct redis_pending *pending = CONTAINER_OF(first, struct redis_pending, link);
-        pending->on_reply(pending, connection, NULL);
+        pending->on_reply(pending, connection, nullptr);
     }
 }
 
@@ -175,7 +175,7 @@ static struct redis_pending *new_command(redis_reply_handler *on_reply)
 void redis_connection_send(struct redis_connection *connection, redis_reply_handler *on_reply,
                            const char *format, ...)
 {
-    char *text = NULL;
+    char *text = nullptr;
     va_list arguments;
     va_start(arguments, format);
     int size = redisvFormatCommand(&text, format, arguments);
@@ -198,7 +198,7 @@ static void add_length(struct buffer *out, char type, size_t length)
 void redis_connection_begin(struct redis_connection *connection, struct redis_pending *pending,
                             size_t words)
 {
-    expect_reply(connection, pending ? pending : new_command(NULL));
+    expect_reply(connection, pending ? pending : new_command(nullptr));
     add_length(conn_output(connection->conn), '*', words);
 }
 

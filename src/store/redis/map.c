@@ -36,7 +36,7 @@ static int compare_ranges(const void *left, const void *right)
 void redis_map_set(struct redis_map *map, const struct redis_range *ranges, size_t count)
 {
     free(map->ranges);
-    *map = (struct redis_map){NULL, count};
+    *map = (struct redis_map){nullptr, count};
     if (!count)
         return;
     map->ranges = memcpy(memory_alloc(count * sizeof *ranges), ranges, count * sizeof *ranges);
@@ -50,15 +50,15 @@ void redis_map_set_all(struct redis_map *map, struct redis_node *node)
 
 static const struct redis_range *find_range(const struct redis_map *map, int64_t slot)
 {
-    struct redis_range wanted = {slot, slot, NULL};
+    struct redis_range wanted = {slot, slot, nullptr};
     return map->count ? bsearch(&wanted, map->ranges, map->count, sizeof wanted, compare_ranges)
-                      : NULL;
+                      : nullptr;
 }
 
 struct redis_node *redis_map_owner(const struct redis_map *map, int64_t slot)
 {
     const struct redis_range *range = find_range(map, slot);
-    return range ? range->node : NULL;
+    return range ? range->node : nullptr;
 }
 
 static const struct redis_range *first_range_of(const struct redis_map *map,
@@ -67,12 +67,12 @@ static const struct redis_range *first_range_of(const struct redis_map *map,
     for (size_t i = 0; i < map->count; i++)
         if (map->ranges[i].node == node)
             return &map->ranges[i];
-    return NULL;
+    return nullptr;
 }
 
 bool redis_map_has(const struct redis_map *map, const struct redis_node *node)
 {
-    return first_range_of(map, node) != NULL;
+    return first_range_of(map, node) != nullptr;
 }
 
 int64_t redis_map_next_primary(const struct redis_map *map, int64_t slot)

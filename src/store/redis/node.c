@@ -27,7 +27,7 @@ static void set_health(struct redis_node *node, enum redis_health health, struct
 void redis_node_probed(struct redis_node *node, enum redis_health health, struct slice cause)
 {
     if (node->must_reconnect) {
-        redis_connection_close(&node->connection, NULL);
+        redis_connection_close(&node->connection, nullptr);
         return;
     }
     set_health(node, health, cause);
@@ -57,7 +57,7 @@ void redis_node_rejected(struct redis_node *node, const redisReply *error)
 {
     bool is_temporary = redis_error_kind(error) == REDIS_ERROR_TRY_AGAIN;
     set_health(node, is_temporary ? REDIS_DEGRADED : REDIS_REFUSED, redis_error_text(error));
-    redis_connection_close(&node->connection, NULL);
+    redis_connection_close(&node->connection, nullptr);
 }
 
 void redis_node_reconnect(struct redis_node *node, struct slice cause)
@@ -77,7 +77,7 @@ static void on_up(struct redis_connection *connection)
 {
     struct redis_node *node = redis_node_of(connection);
     const struct redis_login *login = node->login;
-    struct arena arena = {0};
+    struct arena arena = {};
     const char *password =
         login->password ? login->password
                         : store_copy_password(&node->session->store->base, login->file, &arena);
@@ -93,7 +93,7 @@ static void on_up(struct redis_connection *connection)
     node->probe(node);
 }
 
-/* `failure` is NULL when we hung up, and the node's last_error already says why. */
+/* `failure` is nullptr when we hung up, and the node's last_error already says why. */
 static void on_down(struct redis_connection *connection, const char *failure)
 {
     struct redis_node *node = redis_node_of(connection);
@@ -101,8 +101,8 @@ static void on_down(struct redis_connection *connection, const char *failure)
         set_health(node, REDIS_DEGRADED, slice_of(failure));
     /* The next connection may lead to another server. */
     node->must_reconnect = node->is_noted = false;
-    node->info = (struct redis_info){0};
-    node->scripts = (struct redis_scripts){0};
+    node->info = (struct redis_info){};
+    node->scripts = (struct redis_scripts){};
     node->confirmed_until_ms = 0;
 
     node->probed_ms = clock_ms();
@@ -169,7 +169,7 @@ struct redis_node *redis_node_find(struct redis_session *session, const struct e
             return node;
         }
     }
-    return NULL;
+    return nullptr;
 }
 
 bool redis_node_read_address(const struct redis_node *node, struct slice host, int64_t port,

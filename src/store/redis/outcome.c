@@ -59,15 +59,15 @@ static struct redis_node *find_redirect(struct redis_node *node, struct slice te
 {
     slice_cut(&text, ' ');
     slice_cut(&text, ' ');
-    const char *colon = text.size ? memrchr(text.data, ':', text.size) : NULL;
+    const char *colon = text.size ? memrchr(text.data, ':', text.size) : nullptr;
     if (!colon || node->session->store->url.mode != REDIS_CLUSTER)
-        return NULL;
+        return nullptr;
     struct slice host = slice_first(text, (size_t)(colon - text.data));
     int64_t port = 0;
     struct endpoint endpoint;
     if (!slice_to_number(slice_after(text, host.size + 1), &port) ||
         !redis_node_read_address(node, host, port, &endpoint))
-        return NULL;
+        return nullptr;
     return redis_primary_at(node->session, &endpoint);
 }
 
@@ -103,7 +103,7 @@ static void on_error(struct redis_node *node, struct redis_call *call, const red
         redis_call_retry(call, cause);
         return;
     case REDIS_ERROR_NO_SCRIPT:
-        node->scripts = (struct redis_scripts){0};
+        node->scripts = (struct redis_scripts){};
         redis_call_retry(call, cause);
         return;
     case REDIS_ERROR_UNSTAGED:

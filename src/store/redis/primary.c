@@ -21,7 +21,7 @@ static bool field_is(struct slice text, const char *name, const char *value)
     return slice_equal(redis_field(text, name), slice_of(value));
 }
 
-/* Why this is the wrong server for the settings, or NULL. */
+/* Why this is the wrong server for the settings, or nullptr. */
 static const char *why_refused(const struct redis_store *store, struct slice text)
 {
     struct slice version = redis_field(text, "redis_version");
@@ -36,7 +36,7 @@ static const char *why_refused(const struct redis_store *store, struct slice tex
         return "it is not part of a cluster, so it needs a redis:// URL";
 
     if (store->allow_eviction || field_is(text, "maxmemory_policy", "noeviction"))
-        return NULL;
+        return nullptr;
     if (redis_field(text, "maxmemory_policy").size)
         return "it may evict live records, and their requests would run again: " EVICTION_FIX;
     return "its INFO does not say whether it evicts records: allow INFO and " EVICTION_FIX;
@@ -166,5 +166,5 @@ const char *redis_primary_why_unusable(const struct redis_node *node)
     if (redis_replicas_need_confirmation(node))
         return "the Redis primary lacks a replica, which may have replaced it, and is not "
                "confirmed";
-    return NULL;
+    return nullptr;
 }

@@ -17,7 +17,7 @@ static struct store *open_store(const struct store_settings *settings, struct er
     store->replicas = settings->replicas;
     store->allow_eviction = settings->allow_eviction;
 
-    struct buffer prefix = {0};
+    struct buffer prefix = {};
     buffer_printf(&prefix, "%s:", settings->prefix ? settings->prefix : "");
     store->prefix = arena_copy(&store->arena, buffer_slice(&prefix));
     buffer_free(&prefix);
@@ -26,7 +26,7 @@ static struct store *open_store(const struct store_settings *settings, struct er
         (!store->url.tls || (store->tls = tls_client_context(settings->ca_file, error))))
         return &store->base;
     close_store(&store->base);
-    return NULL;
+    return nullptr;
 }
 
 /* Opening touches no server. */
@@ -35,7 +35,7 @@ static bool check(const struct store_settings *settings, struct error *error)
     struct store *store = open_store(settings, error);
     if (store)
         close_store(store);
-    return store != NULL;
+    return store != nullptr;
 }
 
 const struct store_driver redis_driver = {

@@ -137,10 +137,9 @@ static void fail_wait(struct redis_node *node, const redisReply *reply)
     redis_calls_fail(&node->unacknowledged, redis_node_set_error(node, redis_error_text(reply)));
 }
 
-static void on_wait_reply(struct redis_pending *wait, struct redis_connection *connection,
+static void on_wait_reply(struct redis_pending *, struct redis_connection *connection,
                           const redisReply *reply)
 {
-    (void)wait;
     struct redis_node *node = redis_node_of(connection);
     if (!reply)
         return;
@@ -160,10 +159,9 @@ static void add_new_replicas(struct redis_node *node, struct slice text)
         node->info.replicas = replicas;
 }
 
-static void on_recount_reply(struct redis_pending *recount, struct redis_connection *connection,
+static void on_recount_reply(struct redis_pending *, struct redis_connection *connection,
                              const redisReply *reply)
 {
-    (void)recount;
     if (!reply)
         return;
     struct redis_node *node = redis_node_of(connection);

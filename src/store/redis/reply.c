@@ -27,7 +27,7 @@ int64_t redis_lifetime(const redisReply *reply)
 
 const redisReply *redis_item(const redisReply *array, size_t index)
 {
-    return array && index < array->elements ? array->element[index] : NULL;
+    return array && index < array->elements ? array->element[index] : nullptr;
 }
 
 const redisReply *redis_member(const redisReply *pairs, const char *name)
@@ -35,7 +35,7 @@ const redisReply *redis_member(const redisReply *pairs, const char *name)
     for (size_t i = 0; redis_item(pairs, i); i += 2)
         if (slice_equal(redis_text(redis_item(pairs, i)), slice_of(name)))
             return redis_item(pairs, i + 1);
-    return NULL;
+    return nullptr;
 }
 
 struct slice redis_field(struct slice lines, const char *name)

@@ -31,7 +31,7 @@ int64_t redis_scan_slot(const struct store_op *op)
 
 static void add_pattern(struct redis_connection *connection, struct slice prefix)
 {
-    struct buffer pattern = {0};
+    struct buffer pattern = {};
     for (size_t i = 0; i < prefix.size; i++) {
         buffer_add_byte(&pattern, '\\');
         buffer_add_byte(&pattern, prefix.data[i]);

@@ -45,7 +45,7 @@ static struct sentinel *sentinel_of(struct redis_connection *connection)
     return CONTAINER_OF(connection, struct sentinel, node.connection);
 }
 
-/* The Sentinel after `previous`, or the first for NULL. */
+/* The Sentinel after `previous`, or the first for nullptr. */
 static struct sentinel *next_sentinel(struct redis_session *session, struct sentinel *previous)
 {
     struct list *link = previous ? &previous->node.in_session : &session->nodes;
@@ -54,11 +54,11 @@ static struct sentinel *next_sentinel(struct redis_session *session, struct sent
         if (node->probe == probe)
             return CONTAINER_OF(node, struct sentinel, node);
     }
-    return NULL;
+    return nullptr;
 }
 
 #define EACH_SENTINEL(each, session) \
-    for (struct sentinel * (each) = NULL; ((each) = next_sentinel(session, each));)
+    for (struct sentinel * (each) = nullptr; ((each) = next_sentinel(session, each));)
 
 /* `role` is probe() or subscribe(). */
 static struct redis_node *add_sentinel(struct redis_session *session,
@@ -73,14 +73,14 @@ static struct redis_node *add_sentinel(struct redis_session *session,
     return node;
 }
 
-/* The first of the connected Sentinels that have this id, or NULL. */
+/* The first of the connected Sentinels that have this id, or nullptr. */
 static struct sentinel *find_by_id(struct redis_session *session, struct slice id)
 {
     EACH_SENTINEL(sentinel, session)
         if (sentinel->node.health == REDIS_HEALTHY &&
             slice_equal(id, (struct slice){sentinel->id, RUN_ID_SIZE}))
             return sentinel;
-    return NULL;
+    return nullptr;
 }
 
 static bool is_recent(const struct report *report)
@@ -121,7 +121,7 @@ static void count_votes(struct redis_node *primary)
 
 static const struct report *find_newest(struct redis_session *session)
 {
-    const struct report *newest = NULL;
+    const struct report *newest = nullptr;
     EACH_SENTINEL(sentinel, session) {
         const struct report *report = &sentinel->report;
         if (is_recent(report) && (!newest || report->epoch > newest->epoch))
@@ -161,7 +161,7 @@ static void choose_primary(struct redis_session *session)
         return;
     if (is_being_replaced(session, &newest->primary)) {
         error_set(&session->map_error, "the Sentinels are replacing the Redis primary");
-        redis_map_set_all(&session->map, NULL);
+        redis_map_set_all(&session->map, nullptr);
         return;
     }
     struct redis_node *primary = redis_primary_at(session, &newest->primary);
@@ -201,7 +201,7 @@ static void on_peers(struct redis_connection *connection, const redisReply *peer
     if (is_refused(connection, peers))
         return;
     struct redis_session *session = redis_node_of(connection)->session;
-    const redisReply *peer = NULL;
+    const redisReply *peer = nullptr;
     for (size_t i = 0; (peer = redis_item(peers, i)); i++) {
         struct sentinel *known = find_by_id(session, redis_text(redis_member(peer, "runid")));
         struct endpoint endpoint;
@@ -242,7 +242,7 @@ static void on_address(struct redis_connection *connection, const redisReply *re
                                       redis_number(redis_item(reply, 1)), &primary))
         error_set(&sentinel->refusal, "%.*s", SLICE_ARGS(redis_error_text(reply)));
     if (sentinel->refusal.text[0]) {
-        *report = (struct report){0};
+        *report = (struct report){};
         redis_node_probed(&sentinel->node, REDIS_REFUSED, slice_of(sentinel->refusal.text));
         sentinel->node.session->may_miss_failover = true;
         return;
@@ -335,4 +335,4 @@ static void on_probed(struct redis_node *node)
         redis_node_watch(&sentinel->node);
 }
 
-const struct redis_topology redis_sentinel = {start, NULL, on_probed, refresh};
+const struct redis_topology redis_sentinel = {start, nullptr, on_probed, refresh};

@@ -21,7 +21,7 @@ static const char *why_unmapped(struct redis_session *session)
 {
     if (session->map_error.text[0])
         return session->map_error.text;
-    const struct redis_node *worst = NULL;
+    const struct redis_node *worst = nullptr;
     LIST_EACH(link, &session->nodes) {
         const struct redis_node *node = CONTAINER_OF(link, struct redis_node, in_session);
         if (node->health > (worst ? worst->health : REDIS_HEALTHY))
@@ -139,7 +139,7 @@ void redis_session_free(struct store_session *base)
 
     task_cancel(&session->flush);
     timer_stop(&session->retry);
-    redis_map_set_all(&session->map, NULL);
+    redis_map_set_all(&session->map, nullptr);
     buffer_free(&session->key);
     free(session);
 }

@@ -14,7 +14,7 @@ enum {
 /* A look-up cannot be cancelled, so it may outlive the session. */
 struct name_check {
     struct lookup lookup;
-    struct redis_node *node; /* NULL once the session has ended */
+    struct redis_node *node; /* nullptr once the session has ended */
 };
 
 static bool has_moved(const struct resolution *resolution, const struct conn *conn)
@@ -35,7 +35,7 @@ static void on_looked_up(struct job *job)
     struct name_check *check = CONTAINER_OF(job, struct name_check, lookup.job);
     struct redis_node *node = check->node;
     if (node) {
-        node->session->topology_state = NULL;
+        node->session->topology_state = nullptr;
         if (node->connection.conn && has_moved(&check->lookup.resolution, node->connection.conn))
             redis_node_reconnect(node, SLICE("the name has moved to another address"));
     }
@@ -71,7 +71,7 @@ static void stop(struct redis_session *session)
 {
     struct name_check *check = session->topology_state;
     if (check)
-        check->node = NULL;
+        check->node = nullptr;
 }
 
 static void refresh(struct redis_session *session)

@@ -62,7 +62,7 @@ void redis_trial_start(struct redis_node *node, void (*on_done)(struct redis_nod
         redis_connection_send(&node->connection, on_wait, "WAIT 0 1");
 
     /* A proxy routes a script by its key. A cluster's node would redirect one that has a key. */
-    struct slice key = redis_key(node->session, &(struct store_id){0});
+    struct slice key = redis_key(node->session, &(struct store_id){});
     if (node->session->store->url.mode == REDIS_CLUSTER)
         redis_connection_send(&node->connection, on_script, "EVAL %s 0 %b %d", script, key.data,
                               key.size, waits);

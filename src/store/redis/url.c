@@ -26,15 +26,15 @@ static const struct scheme *find_scheme(struct slice name)
     for (size_t i = 0; i < COUNT_OF(schemes); i++)
         if (slice_equal(name, schemes[i].name))
             return &schemes[i];
-    return NULL;
+    return nullptr;
 }
 
-/* Returns NULL for empty text. A % that starts no escape stands for itself, and so does %00,
+/* Returns nullptr for empty text. A % that starts no escape stands for itself, and so does %00,
  * which would cut the string short. */
 static const char *unescape(struct slice text, struct arena *arena)
 {
     if (!text.size)
-        return NULL;
+        return nullptr;
     char *decoded = arena_zeroed(arena, text.size + 1);
     for (char *out = decoded; text.size; out++) {
         struct slice rest = text;
@@ -82,7 +82,7 @@ static bool parse_socket(struct redis_url *url, struct slice rest, struct arena 
     struct endpoint *seed = arena_zeroed(arena, sizeof *seed);
     url->seeds = (struct endpoints){seed, 1};
 
-    struct buffer text = {0};
+    struct buffer text = {};
     buffer_printf(&text, "unix:%.*s", SLICE_ARGS(path));
     bool parsed = endpoint_parse(seed, buffer_slice(&text), 0, error);
     buffer_free(&text);

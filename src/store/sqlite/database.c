@@ -83,7 +83,7 @@ static bool explain(const struct database *database, struct error *error)
 
 static bool run_script(struct database *database, const char *script, struct error *error)
 {
-    return sqlite3_exec(database->connection, script, NULL, NULL, NULL) == SQLITE_OK ||
+    return sqlite3_exec(database->connection, script, nullptr, nullptr, nullptr) == SQLITE_OK ||
            explain(database, error);
 }
 
@@ -97,8 +97,8 @@ static int64_t read_number(sqlite3_stmt *query)
 
 static int64_t query_number(struct database *database, const char *text)
 {
-    sqlite3_stmt *query = NULL;
-    sqlite3_prepare_v2(database->connection, text, -1, &query, NULL);
+    sqlite3_stmt *query = nullptr;
+    sqlite3_prepare_v2(database->connection, text, -1, &query, nullptr);
     int64_t number = read_number(query);
     sqlite3_finalize(query);
     return number;
@@ -122,9 +122,8 @@ static bool check_schema(struct database *database, struct error *error)
                      (long long)version, SCHEMA_VERSION);
 }
 
-static int on_commit(void *argument, sqlite3 *connection, const char *name, int log_pages)
+static int on_commit(void *argument, sqlite3 *, const char *, int log_pages)
 {
-    (void)connection, (void)name;
     struct database *database = argument;
     int64_t size = log_pages * database->page_size;
     /* A small disk has no room for a long log. */
@@ -186,7 +185,7 @@ static bool set_up(struct database *database, struct error *error)
     if (!create_privately(database->path, error))
         return false;
     if (sqlite3_open_v2(database->path, &database->connection,
-                        SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL) != SQLITE_OK)
+                        SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, nullptr) != SQLITE_OK)
         return explain(database, error);
     if (sqlite3_db_readonly(database->connection, "main"))
         return error_set(error, "this user may not write to it");
@@ -202,7 +201,7 @@ static bool set_up(struct database *database, struct error *error)
     for (int i = 0; i < SQL_COUNT; i++)
         if (sqlite3_prepare_v3(database->connection, statement_texts[i], -1,
                                SQLITE_PREPARE_PERSISTENT, &database->statements[i],
-                               NULL) != SQLITE_OK)
+                               nullptr) != SQLITE_OK)
             return explain(database, error);
     database->page_size = query_number(database, "PRAGMA page_size");
     database->disk_reserve = reserve_for(database->path);
@@ -227,7 +226,7 @@ struct database *database_open(const char *path, int64_t max_size, struct error 
         return database;
     error_set(error, "cannot open the store %s: %s", path, error->text);
     database_close(database);
-    return NULL;
+    return nullptr;
 }
 
 void database_close(struct database *database)
@@ -329,9 +328,9 @@ void database_checkpoint(struct database *database)
     /* The log keeps its room for reuse, unless a burst has made it eat into the reserve. */
     file_check(&database->log);
     bool is_bloated = database->log.size > database->disk_reserve / 2;
-    sqlite3_wal_checkpoint_v2(database->connection, NULL,
+    sqlite3_wal_checkpoint_v2(database->connection, nullptr,
                               is_bloated ? SQLITE_CHECKPOINT_TRUNCATE : SQLITE_CHECKPOINT_PASSIVE,
-                              NULL, NULL);
+                              nullptr, nullptr);
     trim_file(database);
     file_accept_change(&database->log);
 }

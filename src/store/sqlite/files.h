@@ -2,7 +2,6 @@
  * itself goes on writing to a file that has lost its name. */
 #pragma once
 
-#include <stdbool.h>
 #include <sys/types.h>
 #include <time.h>
 

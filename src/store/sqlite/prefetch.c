@@ -33,7 +33,7 @@ void prefetch_close(struct prefetch *prefetch)
 
 void prefetch_decide(struct prefetch *prefetch)
 {
-    struct rusage usage = {0};
+    struct rusage usage = {};
     getrusage(RUSAGE_THREAD, &usage);
     prefetch->is_wanted = usage.ru_inblock != prefetch->blocks_read;
     prefetch->blocks_read = usage.ru_inblock;

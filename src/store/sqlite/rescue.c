@@ -48,8 +48,8 @@ static bool move_to_new_file(struct database **database, struct error *error)
 {
     struct database *old = *database;
     /* Another file must not meet this one's log, and closing must not remove the other's. */
-    sqlite3_db_config(old->connection, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
-    sqlite3_wal_checkpoint(old->connection, NULL);
+    sqlite3_db_config(old->connection, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
+    sqlite3_wal_checkpoint(old->connection, nullptr);
     file_accept_change(&old->file);
     if (file_check(&old->log) != FILE_GONE)
         unlink(old->log.path);
@@ -70,7 +70,7 @@ static void attempt(struct rescue *rescue, struct database **database, bool is_o
     if (is_only_log ? database_renew_log(*database, &error) : move_to_new_file(database, &error)) {
         log_warn("%s%s was removed or replaced while in use; the records have been put back",
                  (*database)->path, suffix);
-        *rescue = (struct rescue){0};
+        *rescue = (struct rescue){};
         return;
     }
     bool is_news = !rescue->failure.text[0];
@@ -101,5 +101,5 @@ const char *rescue_if_needed(struct rescue *rescue, struct database **database)
     } else if (!rescue->failure.text[0] || clock_ms() >= rescue->next_attempt_ms) {
         attempt(rescue, database, file == FILE_IN_PLACE);
     }
-    return rescue->failure.text[0] ? rescue->failure.text : NULL;
+    return rescue->failure.text[0] ? rescue->failure.text : nullptr;
 }

@@ -47,7 +47,7 @@ static void run(void *context, struct list *calls)
     struct keeper *keeper = context;
     keeper->used = keeper->holds_cache = true;
     bool writes = has_writes(calls);
-    const char *refusal = writes ? why_not_durable(keeper) : NULL;
+    const char *refusal = writes ? why_not_durable(keeper) : nullptr;
     transaction_run(keeper->database, calls, refusal);
     /* The files may have gone during the sync. */
     if (writes && !refusal && (refusal = why_not_durable(keeper)))
@@ -128,7 +128,7 @@ static struct store *open_file(const struct store_settings *settings, struct err
     const char *path = path_of(settings);
     struct database *database = database_open(path, settings->max_size, error);
     if (!database)
-        return NULL;
+        return nullptr;
     log_info("records are kept in %s, which guards this instance only", path);
     struct keeper *keeper = memory_zeroed(sizeof *keeper);
     keeper->database = database;

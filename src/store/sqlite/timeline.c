@@ -40,7 +40,7 @@ static void read_boot_id(char boot[BOOT_ID_SIZE])
 static bool read_mark(struct slice *mark, int64_t numbers[MARK_NUMBERS])
 {
     for (int i = 0; i < MARK_NUMBERS; i++) {
-        const char *end = mark->size ? memchr(mark->data, ' ', mark->size) : NULL;
+        const char *end = mark->size ? memchr(mark->data, ' ', mark->size) : nullptr;
         if (!end)
             return false;
         size_t digits = (size_t)(end - mark->data);
@@ -67,7 +67,7 @@ static int64_t time_at_start(struct slice mark, const char *boot)
 
 void timeline_start(struct timeline *timeline, struct slice mark)
 {
-    *timeline = (struct timeline){0};
+    *timeline = (struct timeline){};
     read_boot_id(timeline->boot);
     timeline->origin_ms = time_at_start(mark, timeline->boot) - clock_us() / 1000;
 }

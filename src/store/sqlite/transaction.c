@@ -48,7 +48,7 @@ static int put_row(struct transaction *transaction, const struct store_op *op, i
     return code == SQLITE_OK ? database_execute(transaction->database, which) : code;
 }
 
-/* Why a write cannot be made, or NULL. Refused here, it does not fail the rest of its batch. */
+/* Why a write cannot be made, or nullptr. Refused here, it does not fail the rest of its batch. */
 static const char *why_refused(struct transaction *transaction, const struct store_op *op,
                                size_t old_size)
 {
@@ -68,7 +68,7 @@ static const char *why_refused(struct transaction *transaction, const struct sto
         return DISK_IS_FULL;
     space->for_new -= size;
     space->for_growth -= size;
-    return NULL;
+    return nullptr;
 }
 
 /* `position` is that of the id's row, live or expired, or 0. `old_size` is the room that a live one
@@ -99,9 +99,9 @@ static int run_on_id(struct transaction *transaction, struct call *call)
     }
 
     bool is_live = remaining_ms > 0;
-    struct slice value = is_live ? database_column(find, COLUMN_VALUE) : (struct slice){0};
+    struct slice value = is_live ? database_column(find, COLUMN_VALUE) : (struct slice){};
     size_t old_size = is_live ? value.size + ROW_OVERHEAD : 0;
-    bool applies = store_op_applies(op, is_live ? &value : NULL);
+    bool applies = store_op_applies(op, is_live ? &value : nullptr);
     call->reply.result = STORE_ABSENT;
     if (is_live && !applies) {
         call_set_current(call, value, remaining_ms);

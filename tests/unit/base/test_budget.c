@@ -5,7 +5,7 @@ static const size_t MIB = (size_t)1024 * 1024;
 
 START_TEST(large_holds_leave_room_for_smaller_ones)
 {
-    struct budget_hold large = {0}, medium = {0}, other = {0};
+    struct budget_hold large = {}, medium = {}, other = {};
     budget_set_limit(8 * MIB);
     ck_assert(!budget_request(&large, 6 * MIB + 1));
     ck_assert(budget_request(&large, 6 * MIB));
@@ -25,8 +25,8 @@ END_TEST
 
 START_TEST(a_refused_buffer_leaves_its_room_to_the_next)
 {
-    struct budget_hold first = {0}, second = {0};
-    struct buffer first_body = {0}, second_body = {0};
+    struct budget_hold first = {}, second = {};
+    struct buffer first_body = {}, second_body = {};
     size_t refusals = budget_refusals();
     budget_set_limit(8 * MIB);
     buffer_add(&first_body, SLICE("first"));
@@ -45,8 +45,8 @@ END_TEST
 
 START_TEST(a_full_budget_refuses_only_buffers_that_have_not_started)
 {
-    struct budget_hold reserved = {0}, rest = {0}, none = {0};
-    struct buffer empty = {0}, started = {0};
+    struct budget_hold reserved = {}, rest = {}, none = {};
+    struct buffer empty = {}, started = {};
     budget_set_limit(8 * MIB);
     buffer_add(&started, SLICE("small"));
     ck_assert(budget_request_or_free(&reserved, 2 * MIB, &empty));

@@ -12,7 +12,7 @@ START_TEST(the_first_value_stays)
 {
     MEMO(memo);
     uint8_t value[MEMO_DIGEST_SIZE], almost_one[MEMO_DIGEST_SIZE] = {1, [MEMO_DIGEST_SIZE - 1] = 1};
-    ck_assert(!memo_get(&memo, (uint8_t[MEMO_DIGEST_SIZE]){0}, value));
+    ck_assert(!memo_get(&memo, (uint8_t[MEMO_DIGEST_SIZE]){}, value));
     ck_assert(memo_add(&memo, one, two, HOUR_MS));
     ck_assert(!memo_add(&memo, one, one, HOUR_MS));
     ck_assert(memo_get(&memo, one, value));

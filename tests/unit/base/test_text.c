@@ -4,7 +4,7 @@
 
 static void assert_json(struct slice text, const char *expected)
 {
-    struct buffer out = {0};
+    struct buffer out = {};
     text_add_json_string(&out, text);
     assert_slice(buffer_slice(&out), expected);
     buffer_free(&out);
@@ -56,9 +56,9 @@ START_TEST(every_byte_survives_percent_encoding)
     for (size_t i = 0; i < sizeof bytes; i++)
         bytes[i] = (char)i;
     struct slice all = {bytes, sizeof bytes};
-    struct buffer out = {0};
+    struct buffer out = {};
     text_add_percent_encoded(&out, all);
-    ck_assert(slice_equal(text_percent_decode(buffer_slice(&out), true, decoded, NULL), all));
+    ck_assert(slice_equal(text_percent_decode(buffer_slice(&out), true, decoded, nullptr), all));
 
     out.size = 0;
     text_add_percent_encoded(&out, SLICE("aZ9-._~ &=\r\n"));

@@ -14,8 +14,8 @@ static void note(enum store_verb verb, int number, const char *value, enum store
 /* The records in the order of a walk, with a minus before a release. */
 static void assert_walk(bool all, const char *expected)
 {
-    struct buffer text = {0};
-    struct history_item item = {0};
+    struct buffer text = {};
+    struct history_item item = {};
     for (history_rewind(history, all); history_next(history, &item);)
         buffer_printf(&text, "%s%.*s ", item.is_release ? "-" : "",
                       SLICE_ARGS(buffer_slice(&item.record)));
@@ -50,7 +50,7 @@ START_TEST(the_oldest_make_room)
     history = history_new(1 << 16);
     for (int number = 0; number < 100000; number++)
         note(STORE_INSERT, number, "a record", STORE_APPLIED);
-    struct history_item item = {0};
+    struct history_item item = {};
     int next = 99999;
     for (history_rewind(history, true); history_next(history, &item); next--)
         ck_assert_mem_eq(&item.id, &next, sizeof next);

@@ -17,9 +17,8 @@ static void set_up(void)
     ck_assert_int_eq(chdir(directory), 0);
 }
 
-static int on_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
+static int on_entry(const char *path, const struct stat *, int, struct FTW *)
 {
-    (void)status, (void)type, (void)walk;
     return remove(path);
 }
 
@@ -55,7 +54,7 @@ const char *path_to(const char *name)
 
 static struct config *try_load(const char *text, struct config_sources sources, struct error *error)
 {
-    static char *const environment[] = {"STATE_DIRECTORY=/state", NULL};
+    static char *const environment[] = {"STATE_DIRECTORY=/state", nullptr};
     sources.file = sources.file ? sources.file : "test.ini";
     sources.environment = sources.environment ? sources.environment : environment;
     if (text)
@@ -74,7 +73,7 @@ struct config *load_with(const char *text, struct config_sources sources)
 
 struct config *load(const char *text)
 {
-    return load_with(text, (struct config_sources){0});
+    return load_with(text, (struct config_sources){});
 }
 
 void assert_refused_with(const char *text, struct config_sources sources, const char *message)
@@ -86,13 +85,13 @@ void assert_refused_with(const char *text, struct config_sources sources, const 
 
 void assert_refused(const char *text, const char *message)
 {
-    assert_refused_with(text, (struct config_sources){0}, message);
+    assert_refused_with(text, (struct config_sources){}, message);
 }
 
 const char *text_from(void (*add)(const struct config *, struct buffer *),
                       const struct config *config)
 {
-    struct buffer text = {0};
+    struct buffer text = {};
     add(config, &text);
     const char *copy = arena_copy(&texts, buffer_slice(&text)).data;
     buffer_free(&text);

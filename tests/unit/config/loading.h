@@ -5,7 +5,7 @@
 #include "unit.h"
 
 #define UPSTREAM "[upstream]\nurl = http://127.0.0.1:3000\n"
-#define ENVIRONMENT(...) ((char *const[]){__VA_ARGS__, NULL})
+#define ENVIRONMENT(...) ((char *const[]){__VA_ARGS__, nullptr})
 
 /* Each test of the case runs in an empty working directory of its own. */
 TCase *loading_case(Suite *suite, const char *name);

@@ -8,7 +8,7 @@
 static void assert_notices(const struct config *first, const struct config *current,
                            const struct config *next, const char *expected)
 {
-    struct buffer notices = {0};
+    struct buffer notices = {};
     config_changes(first, current, next, &notices);
     assert_slice(buffer_slice(&notices), expected);
     buffer_free(&notices);
@@ -73,26 +73,26 @@ static const struct {
     const char *before, *after, *refusal;
 } scopes[] = {
     {UPSTREAM, UPSTREAM GLOBAL, "*[idempotency]" REFUSED "endpoint`*"},
-    {UPSTREAM, UPSTREAM GLOBAL "previous_scope = endpoint", NULL},
-    {UPSTREAM, UPSTREAM GLOBAL "previous_scope = NONE", NULL},
+    {UPSTREAM, UPSTREAM GLOBAL "previous_scope = endpoint", nullptr},
+    {UPSTREAM, UPSTREAM GLOBAL "previous_scope = NONE", nullptr},
     {UPSTREAM, UPSTREAM GLOBAL "previous_scope = endpoint, host", "*" REFUSED "endpoint`*"},
-    {UPSTREAM GLOBAL "previous_scope = endpoint", UPSTREAM GLOBAL, NULL},
+    {UPSTREAM GLOBAL "previous_scope = endpoint", UPSTREAM GLOBAL, nullptr},
     {UPSTREAM ROUTE_A "scope = global,host", UPSTREAM, "*" REFUSED "global, host`*"},
     {UPSTREAM, UPSTREAM ROUTE_A "scope = global", "*[route a]" REFUSED "endpoint`*"},
-    {UPSTREAM ROUTE_A "enabled = off", UPSTREAM ROUTE_A "scope = global", NULL},
-    {UPSTREAM ROUTE_A "mode = observe", UPSTREAM ROUTE_A "scope = global", NULL},
-    {UPSTREAM, UPSTREAM GLOBAL "mode = observe", NULL},
+    {UPSTREAM ROUTE_A "enabled = off", UPSTREAM ROUTE_A "scope = global", nullptr},
+    {UPSTREAM ROUTE_A "mode = observe", UPSTREAM ROUTE_A "scope = global", nullptr},
+    {UPSTREAM, UPSTREAM GLOBAL "mode = observe", nullptr},
     {UPSTREAM, UPSTREAM GLOBAL "mode = observe\n" ROUTE_A "mode = enforce",
      "*" REFUSED "endpoint`*"},
-    {UPSTREAM, UPSTREAM ROUTE_A "scope = path, METHOD", NULL},
-    {UPSTREAM, UPSTREAM GLOBAL "previous_scope = path, method", NULL},
+    {UPSTREAM, UPSTREAM ROUTE_A "scope = path, METHOD", nullptr},
+    {UPSTREAM, UPSTREAM GLOBAL "previous_scope = path, method", nullptr},
     {UPSTREAM ROUTE_A "scope = host, header:X-A",
-     UPSTREAM ROUTE_A "scope = header:x_a, global, host", NULL},
+     UPSTREAM ROUTE_A "scope = header:x_a, global, host", nullptr},
     {UPSTREAM ROUTE_A "scope = query:a", UPSTREAM ROUTE_A "scope = query:A",
      "*" REFUSED "query:a`*"},
     {UPSTREAM GLOBAL, UPSTREAM, "*" REFUSED "global`*"},
     {UPSTREAM GLOBAL "previous_scope = endpoint", UPSTREAM "[idempotency]\nprevious_scope = global",
-     NULL},
+     nullptr},
     {UPSTREAM GLOBAL "previous_scope = endpoint",
      UPSTREAM "[idempotency]\nscope = host\nprevious_scope = global",
      "*the move from `endpoint` is under way*"},

@@ -63,16 +63,16 @@ START_TEST(a_fault_is_told_with_its_line)
 
 START_TEST(a_file_that_is_not_text_is_refused)
 {
-    assert_refused(NULL, "test.ini: cannot read it: No such file");
+    assert_refused(nullptr, "test.ini: cannot read it: No such file");
     write_file("test.ini", SLICE("\xff\xfe[\0l\0o\0g\0]\0"));
-    assert_refused(NULL, "save it as UTF-8");
-    assert_refused_with(NULL, (struct config_sources){.file = "."}, "Is a directory");
+    assert_refused(nullptr, "save it as UTF-8");
+    assert_refused_with(nullptr, (struct config_sources){.file = "."}, "Is a directory");
 }
 
 START_TEST(long_lines_and_names_are_not_cut)
 {
     const char *name = "a-name-that-is-nearly-as-long-as-the-name-of-a-section-may-be";
-    struct buffer text = {0};
+    struct buffer text = {};
     buffer_printf(&text, UPSTREAM "[route %s]\npath = /0", name);
     for (int i = 1; i < 2000; i++)
         buffer_printf(&text, ", /%d", i);

@@ -23,7 +23,7 @@ START_TEST(the_defaults_are_the_safe_ones)
     ck_assert_int_eq(config->workers, WORKERS_AUTO);
     ck_assert_int_eq(config->access_log, ACCESS_LOG_GUARDED);
     ck_assert_int_eq(config->log_level, LOG_LEVEL_INFO);
-    ck_assert_str_eq(endpoint_format(config->listen.items).text, "127.0.0.1:8080");
+    ck_assert(strcmp(endpoint_format(config->listen.items).text, "127.0.0.1:8080") == 0);
     ck_assert_uint_eq(config->admin_listen.count, 0);
 }
 
@@ -51,7 +51,7 @@ START_TEST(by_default_an_error_is_kept_in_doubt)
     struct slice name = slice_of(answers[_i].header);
     struct header line = {.name = name, .value = SLICE("keep"), .kind = header_kind_of(name)};
     struct response response = {.status = answers[_i].status, .headers = {&line, 1, 1}};
-    struct judgement judgement = judge_response(policy, &(struct request){0}, &response);
+    struct judgement judgement = judge_response(policy, &(struct request){}, &response);
     ck_assert_int_eq(judgement.settlement, answers[_i].settlement);
     ck_assert_int_eq(judgement.in_doubt, answers[_i].in_doubt);
 }
@@ -217,8 +217,8 @@ START_TEST(upstream_urls_become_endpoints)
     const struct upstream_settings *upstream =
         load("[upstream]\nurl = http://app/, HTTPS://[::1], unix:/run/app.sock")->upstreams;
     ck_assert_uint_eq(upstream->endpoints.count, 3);
-    ck_assert_str_eq(endpoint_format(&upstream->endpoints.items[0]).text, "app:80");
-    ck_assert_str_eq(endpoint_format(&upstream->endpoints.items[1]).text, "[::1]:443");
+    ck_assert(strcmp(endpoint_format(&upstream->endpoints.items[0]).text, "app:80") == 0);
+    ck_assert(strcmp(endpoint_format(&upstream->endpoints.items[1]).text, "[::1]:443") == 0);
     ck_assert(!upstream->endpoints.items[0].tls && upstream->endpoints.items[1].tls);
     ck_assert(upstream->endpoints.items[2].is_unix);
     ck_assert_ptr_nonnull(upstream->tls);

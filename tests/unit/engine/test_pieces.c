@@ -14,14 +14,14 @@ static struct sealer *seal_body(size_t size, struct buffer *value, struct record
     struct sealer *sealer = seal_record(&running, &response, &caller_key, value);
     ck_assert(record_decode(record, &running.id, buffer_slice(value)));
     ck_assert_uint_le(record->response.size, LARGEST_INLINE_RESPONSE);
-    ck_assert_int_eq(sealer != NULL, record->pieces_size != 0);
+    ck_assert_int_eq(sealer != nullptr, record->pieces_size != 0);
     return sealer;
 }
 
 /* Takes the pieces in a random order, some more than once. */
 static struct buffer join(struct sealer *sealer, const struct pieces *pieces, uint64_t random)
 {
-    struct buffer sealed = {0}, value = {0};
+    struct buffer sealed = {}, value = {};
     buffer_presize(&sealed, pieces->size);
     sealed.size = pieces->size;
     size_t count = pieces_count(pieces);
@@ -41,16 +41,16 @@ static struct buffer join(struct sealer *sealer, const struct pieces *pieces, ui
 /* Whether the response opens, with one byte of its pieces changed by `damage`. */
 static bool opens(size_t size, char damage)
 {
-    struct buffer value = {0}, sealed = {0};
-    struct arena arena = {0};
+    struct buffer value = {}, sealed = {};
+    struct arena arena = {};
     struct record record;
     struct stored_response opened;
     struct sealer *sealer = seal_body(size, &value, &record);
-    bool is_open = seal_open(&record, &caller_key, NULL, &opened, &arena);
+    bool is_open = seal_open(&record, &caller_key, nullptr, &opened, &arena);
     if (sealer) {
         struct sha256 key;
         struct pieces pieces = pieces_of(&record);
-        ck_assert(!is_open && seal_find_key(&record, &caller_key, NULL, &key));
+        ck_assert(!is_open && seal_find_key(&record, &caller_key, nullptr, &key));
         sealed = join(sealer, &pieces, size);
         sealed.data[size / 2] = (char)(sealed.data[size / 2] ^ damage);
         is_open = seal_open_pieces(&key, &sealed, &opened, &arena);
@@ -81,7 +81,7 @@ END_TEST
 
 START_TEST(a_record_with_pieces_can_lose_its_response)
 {
-    struct buffer value = {0}, shorter = {0};
+    struct buffer value = {}, shorter = {};
     struct record record;
     sealer_free(seal_body(sizeof body, &value, &record));
     ck_assert(record_drop_response(&running.id, buffer_slice(&value), &shorter));

@@ -163,10 +163,10 @@ static void forward(struct world *world, struct actor *actor)
 static void check_replay(struct world *world, const struct actor *actor,
                          const struct finding *finding)
 {
-    struct arena arena = {0};
+    struct arena arena = {};
     struct stored_response response;
     int64_t index;
-    ck_assert(seal_open(&finding->record, &finding->caller_key, NULL, &response, &arena));
+    ck_assert(seal_open(&finding->record, &finding->caller_key, nullptr, &response, &arena));
     ck_assert(slice_to_number(response.body, &index) && (size_t)index < world->execution_count);
     arena_free(&arena);
     const struct execution *execution = &world->executions[index];
@@ -180,7 +180,7 @@ static void retire(struct actor *actor)
 {
     claim_state_free(&actor->state);
     buffer_free(&actor->found);
-    *actor = (struct actor){0};
+    *actor = (struct actor){};
 }
 
 static void hear_reply(struct world *world, struct actor *actor)

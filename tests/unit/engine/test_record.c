@@ -40,7 +40,7 @@ static struct buffer seal_sample(struct sample sample)
         .id = built.identity.id, .digests = built.identity.digests, .status = 201};
     struct stored_response response = {.reason = SLICE("Made"), .body = SLICE("IBAN DE89")};
     headers_add(&response.headers, &built.arena, SLICE("Refresh-Token"), SLICE("live"));
-    struct buffer value = {0};
+    struct buffer value = {};
     seal_record(&record, &response, &built.identity.caller_key, &value);
     sample_free(&built);
     return value;
@@ -50,9 +50,9 @@ START_TEST(format_1_opens_whole)
 {
     struct record record;
     struct stored_response response;
-    struct arena arena = {0};
-    ck_assert(record_decode(&record, &(struct store_id){0}, done));
-    ck_assert(seal_open(&record, NULL, &(struct secrets){0}, &response, &arena));
+    struct arena arena = {};
+    ck_assert(record_decode(&record, &(struct store_id){}, done));
+    ck_assert(seal_open(&record, nullptr, &(struct secrets){}, &response, &arena));
     ck_assert_int_eq(record.created_ms, 300);
     ck_assert_int_eq(record.status, 201);
     assert_slice(record.path, "/pay");
@@ -69,13 +69,13 @@ END_TEST
 START_TEST(a_generated_request_id_takes_no_room)
 {
     struct record record;
-    struct buffer given = {0}, generated = {0};
-    ck_assert(record_decode(&record, &(struct store_id){0}, unknown));
+    struct buffer given = {}, generated = {};
+    ck_assert(record_decode(&record, &(struct store_id){}, unknown));
     record_encode(&record, &given);
     record.request_id = SLICE("74747474747474747474747474747474");
     record_encode(&record, &generated);
     ck_assert_uint_eq(generated.size, given.size - 2);
-    ck_assert(record_decode(&record, &(struct store_id){0}, buffer_slice(&generated)));
+    ck_assert(record_decode(&record, &(struct store_id){}, buffer_slice(&generated)));
     assert_slice(record.request_id, "74747474747474747474747474747474");
     buffer_free(&given);
     buffer_free(&generated);
@@ -119,7 +119,7 @@ END_TEST
 START_TEST(a_status_that_was_edited_with_care_does_not_open)
 {
     struct record record;
-    struct buffer value = seal_sample(ASKED), edited = {0};
+    struct buffer value = seal_sample(ASKED), edited = {};
     struct store_id id = sample_judge(ASKED).identity.id;
     ck_assert(record_decode(&record, &id, buffer_slice(&value)));
     record.status = 402;
@@ -137,7 +137,7 @@ START_TEST(a_record_needs_its_secret)
     struct slice sealed = buffer_slice(&value);
     ck_assert_int_eq(verdict_on(WITH(.secrets = {"b", "a"}), sealed, 1), VERDICT_REPLAY);
     ck_assert_int_eq(verdict_on(WITH(.secrets = {"b"}), sealed, 1), VERDICT_SECRET_MISSING);
-    ck_assert_int_eq(verdict_on(WITH(0), sealed, 1), VERDICT_SECRET_MISSING);
+    ck_assert_int_eq(verdict_on(WITH(), sealed, 1), VERDICT_SECRET_MISSING);
     buffer_free(&value);
 }
 END_TEST
@@ -163,7 +163,7 @@ START_TEST(a_lease_lapses_by_the_remaining_lifetime)
     ck_assert_int_eq(verdict_on(ASKED, running, 1000), VERDICT_OUTCOME_UNKNOWN);
 
     struct record record;
-    ck_assert(record_decode(&record, &(struct store_id){0}, running));
+    ck_assert(record_decode(&record, &(struct store_id){}, running));
     ck_assert_int_eq(record_effective_state(&record, STORE_LIFETIME_UNTOLD), RECORD_RUNNING);
 }
 END_TEST

@@ -28,15 +28,15 @@ static struct record record_in(enum record_state state)
 static const struct {
     enum record_state state;
     int64_t lapsed_ms;
-    const char *against_release, *against_resolve; /* NULL if it is safe */
+    const char *against_release, *against_resolve; /* nullptr if it is safe */
 } rules[] = {
-    {RECORD_UNKNOWN, 0, NULL, NULL},
+    {RECORD_UNKNOWN, 0, nullptr, nullptr},
     {RECORD_DONE, 0, "run it again", "would be lost"},
     {RECORD_DONE_NOT_STORED, 0, "run it again", "would be lost"},
     {RECORD_RUNNING, -1, "still running", "still running"},
-    {RECORD_RUNNING, 1, "for another 30 s", NULL},
-    {RECORD_RUNNING, DEADLINE_MS - 1, "for another 1 s", NULL},
-    {RECORD_RUNNING, DEADLINE_MS, NULL, NULL},
+    {RECORD_RUNNING, 1, "for another 30 s", nullptr},
+    {RECORD_RUNNING, DEADLINE_MS - 1, "for another 1 s", nullptr},
+    {RECORD_RUNNING, DEADLINE_MS, nullptr, nullptr},
 };
 
 static void assert_verdict(bool accepted, const struct error *error, const char *objection)
@@ -62,9 +62,9 @@ static const struct {
     int status;
     const char *body, *objection;
 } responses[] = {
-    {200, "four", NULL},
-    {599, "", NULL},
-    {204, "", NULL},
+    {200, "four", nullptr},
+    {599, "", nullptr},
+    {204, "", nullptr},
     {199, "", "from 200 to 599"},
     {600, "", "from 200 to 599"},
     {204, "x", "cannot have a body"},
@@ -83,7 +83,7 @@ END_TEST
 
 START_TEST(a_resolved_record_keeps_its_identity_but_not_its_owner)
 {
-    struct arena arena = {0};
+    struct arena arena = {};
     struct response response = {.status = 402};
     headers_add(&response.headers, &arena, SLICE("Link"), SLICE("b"));
     headers_add(&response.headers, &arena, SLICE("Content-Length"), SLICE("99"));
@@ -92,14 +92,14 @@ START_TEST(a_resolved_record_keeps_its_identity_but_not_its_owner)
     headers_add(&response.headers, &arena, SLICE("Link"), SLICE("a"));
 
     struct record before = record_in(RECORD_RUNNING), after;
-    struct buffer value = {0};
+    struct buffer value = {};
     struct secret secret = secret_from_text(SLICE("the operator's"));
     struct stored_response stored;
     struct settled_response settled = {&response, SLICE("paid"), .secret = &secret};
     settle_encode(&policy, &before, &settled, 5000, &value);
     ck_assert(record_decode(&after, &before.id, buffer_slice(&value)));
-    ck_assert(!seal_open(&after, NULL, &(struct secrets){0}, &stored, &arena));
-    ck_assert(seal_open(&after, NULL, &(struct secrets){&secret, 1}, &stored, &arena));
+    ck_assert(!seal_open(&after, nullptr, &(struct secrets){}, &stored, &arena));
+    ck_assert(seal_open(&after, nullptr, &(struct secrets){&secret, 1}, &stored, &arena));
 
     ck_assert_mem_ne(&after.token, &before.token, TOKEN_SIZE);
     ck_assert_mem_eq(&after.attempt, &before.attempt, TOKEN_SIZE);
@@ -128,14 +128,14 @@ static const struct {
     enum settlement settlement;
     const char *objection;
 } verdicts[] = {
-    {{OWN_ATTEMPT}, "keep", SETTLEMENT_KEEP, NULL},
-    {{OWN_ATTEMPT}, "release", SETTLEMENT_RELEASE, NULL},
-    {{"AB000000000000000000000000000000"}, "Release", SETTLEMENT_RELEASE, NULL},
-    {{OWN_ATTEMPT, OWN_ATTEMPT}, "release", SETTLEMENT_RELEASE, NULL},
-    {{OWN_ATTEMPT}, "release, keep", SETTLEMENT_KEEP, NULL},
-    {{OWN_ATTEMPT}, NULL, SETTLEMENT_UNKNOWN, "200, without Idempotency-Record"},
+    {{OWN_ATTEMPT}, "keep", SETTLEMENT_KEEP, nullptr},
+    {{OWN_ATTEMPT}, "release", SETTLEMENT_RELEASE, nullptr},
+    {{"AB000000000000000000000000000000"}, "Release", SETTLEMENT_RELEASE, nullptr},
+    {{OWN_ATTEMPT, OWN_ATTEMPT}, "release", SETTLEMENT_RELEASE, nullptr},
+    {{OWN_ATTEMPT}, "release, keep", SETTLEMENT_KEEP, nullptr},
+    {{OWN_ATTEMPT}, nullptr, SETTLEMENT_UNKNOWN, "200, without Idempotency-Record"},
     {{OWN_ATTEMPT}, "released", SETTLEMENT_UNKNOWN, "without Idempotency-Record"},
-    {{NULL}, "release", SETTLEMENT_UNKNOWN, "without echoing"},
+    {{nullptr}, "release", SETTLEMENT_UNKNOWN, "without echoing"},
     {{"ab"}, "release", SETTLEMENT_UNKNOWN, "without echoing"},
     {{OTHER_ATTEMPT}, "keep", SETTLEMENT_UNKNOWN, "without echoing"},
     {{OWN_ATTEMPT, OTHER_ATTEMPT}, "release", SETTLEMENT_UNKNOWN, "without echoing"},
@@ -144,7 +144,7 @@ static const struct {
 
 START_TEST(a_verdict_is_a_word_with_an_echo_of_the_attempt)
 {
-    struct arena arena = {0};
+    struct arena arena = {};
     struct response response = {.status = 200};
     for (size_t i = 0; i < COUNT_OF(verdicts[_i].echoes) && verdicts[_i].echoes[i]; i++)
         headers_add(&response.headers, &arena, SLICE("idempotency-attempt"),

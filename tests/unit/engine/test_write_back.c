@@ -3,14 +3,10 @@
 #include "unit.h"
 
 /* An attempt is named by its time. An operator's change has another token. */
-#define BY_OWNER(time, change)                                                             \
-    {                                                                                      \
-        .token = {{time}}, .attempt = {{time}}, .created_ms = (time), .revision = (change) \
-    }
-#define BY_OPERATOR(time, change)                                                        \
-    {                                                                                    \
-        .token = {{99}}, .attempt = {{time}}, .created_ms = (time), .revision = (change) \
-    }
+#define BY_OWNER(time, change) \
+    {.token = {{time}}, .attempt = {{time}}, .created_ms = (time), .revision = (change)}
+#define BY_OPERATOR(time, change) \
+    {.token = {{99}}, .attempt = {{time}}, .created_ms = (time), .revision = (change)}
 
 static const struct {
     struct record own, found;
@@ -33,7 +29,7 @@ START_TEST(the_later_attempt_wins_and_then_the_later_change)
         ck_assert_int_eq(write_back_decide(&cases[i].own, true, &cases[i].found),
                          cases[i].of_release);
 
-        struct buffer tombstone = {0};
+        struct buffer tombstone = {};
         tombstone_encode(&cases[i].own, &tombstone);
         struct store_id own = tombstone_id(&cases[i].own), found = tombstone_id(&cases[i].found);
         ck_assert_int_eq(
@@ -81,7 +77,7 @@ START_TEST(a_roster_is_bounded_and_reads_as_far_as_it_is_whole)
         roster_add_server(&roster, i);
         roster_put(&roster, &(struct roster_member){i, 7, i % 2, (int64_t)i});
     }
-    struct buffer value = {0};
+    struct buffer value = {};
     roster_encode(&roster, &value);
     roster_decode(&read, buffer_slice(&value));
     ck_assert_uint_eq(read.member_count, ROSTER_MAX_MEMBERS);

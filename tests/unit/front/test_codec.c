@@ -24,8 +24,8 @@ static int connect_to(struct evhttp_bound_socket *bound)
 static void assert_round_trip(struct codec *codec, struct response_framing framing,
                               const char *expected)
 {
-    struct arena arena = {0};
-    struct buffer out = {0};
+    struct arena arena = {};
+    struct buffer out = {};
     struct response response = {.status = 200};
     codec_parse(codec, SLICE("POST / HTTP/1.1\r\nVia: a\r\nDate:\t today \r\n\r\n"),
                 &response.headers, &arena);
@@ -38,8 +38,8 @@ static void assert_round_trip(struct codec *codec, struct response_framing frami
 
 START_TEST(evhttp_gives_up_the_socket_and_never_ends_a_connection_itself)
 {
-    struct codec codec = {0};
-    struct peer peer = {0};
+    struct codec codec = {};
+    struct peer peer = {};
     struct event_base *base = event_base_new();
     struct evhttp *server = codec_server_new(base, on_accept, &codec);
     int client = connect_to(evhttp_bind_socket_with_handle(server, "127.0.0.1", 0));
@@ -53,9 +53,9 @@ START_TEST(evhttp_gives_up_the_socket_and_never_ends_a_connection_itself)
     assert_round_trip(&codec, (struct response_framing){5, false, "close"},
                       "HTTP/1.1 200 OK\r\nContent-Length: 5\r\nDate: today\r\n"
                       "Connection: close\r\nVia: a\r\n\r\n");
-    assert_round_trip(&codec, (struct response_framing){LENGTH_UNKNOWN, true, NULL},
+    assert_round_trip(&codec, (struct response_framing){LENGTH_UNKNOWN, true, nullptr},
                       "HTTP/1.0 200 OK\r\nDate: today\r\nVia: a\r\n\r\n");
-    assert_round_trip(&codec, (struct response_framing){LENGTH_UNKNOWN, false, NULL},
+    assert_round_trip(&codec, (struct response_framing){LENGTH_UNKNOWN, false, nullptr},
                       "HTTP/1.1 200 OK\r\nDate: today\r\nTransfer-Encoding: chunked\r\n"
                       "Via: a\r\n\r\n");
 

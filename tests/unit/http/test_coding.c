@@ -10,7 +10,7 @@ enum {
 static bool decodes(const char *coding, struct slice body, size_t limit)
 {
     struct header line = {.value = slice_of(coding), .kind = HEADER_CONTENT_ENCODING};
-    struct buffer out = {0};
+    struct buffer out = {};
     bool is_whole = coding_decode_request(&(struct headers){&line, 1, 1}, body, limit, &out);
     ck_assert(!is_whole || out.size == TEXT_SIZE);
     ck_assert(out.size <= 2 * limit + 1024);
@@ -30,7 +30,7 @@ START_TEST(a_request_decodes_only_whole_and_within_its_limit)
     ck_assert(!decodes("deflate", body, 100));
     ck_assert(!decodes("deflate", slice_first(body, size - 1), TEXT_SIZE));
     ck_assert(!decodes("deflate", (struct slice){body.data, size + 1}, TEXT_SIZE));
-    ck_assert(!decodes("deflate", (struct slice){0}, TEXT_SIZE));
+    ck_assert(!decodes("deflate", (struct slice){}, TEXT_SIZE));
     ck_assert(!decodes("gzip", body, TEXT_SIZE));
     ck_assert(!decodes("br", body, TEXT_SIZE));
     ck_assert(!decodes("deflate, deflate", body, TEXT_SIZE));

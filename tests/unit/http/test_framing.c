@@ -88,9 +88,9 @@ END_TEST
 
 START_TEST(bad_trailers_never_complete_a_body)
 {
-    const char *lines[] = {"B", "B b: 2", "B: \1", NULL};
+    const char *lines[] = {"B", "B b: 2", "B: \1", nullptr};
     for (size_t i = 0; i < COUNT_OF(lines); i++) {
-        struct buffer wire = {0};
+        struct buffer wire = {};
         if (lines[i])
             buffer_printf(&wire, "0\r\nA: 1\r\n%s\r\n\r\n", lines[i]);
         else
@@ -111,12 +111,12 @@ START_TEST(the_last_chunk_carries_trailers_but_for_hop_by_hop_lines)
     struct error error;
     struct loop *loop = loop_new(&error);
     ck_assert_int_eq(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends), 0);
-    struct conn *conn = conn_new(loop, ends[0], NULL);
+    struct conn *conn = conn_new(loop, ends[0], nullptr);
     struct header lines[2];
     ck_assert(head_split_line(SLICE("Content-Length: 5"), &lines[0]));
     ck_assert(head_split_line(SLICE("Sum: 1"), &lines[1]));
 
-    chunk_write_last(conn, NULL);
+    chunk_write_last(conn, nullptr);
     chunk_write_last(conn, &(struct headers){lines, 2, 2});
     assert_slice(buffer_slice(conn_output(conn)), "0\r\n\r\n0\r\nSum: 1\r\n\r\n");
     conn_close(conn);

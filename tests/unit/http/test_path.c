@@ -25,7 +25,7 @@ static const char *const paths[][2] = {
 
 START_TEST(normalizes_once_and_for_all)
 {
-    struct arena arena = {0};
+    struct arena arena = {};
     struct slice normal = path_normalize(slice_of(paths[_i][0]), &arena);
     assert_slice(normal, paths[_i][1]);
     struct slice again = path_normalize(normal, &arena);

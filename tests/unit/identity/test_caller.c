@@ -18,8 +18,8 @@ static const struct {
     struct sample first, retry;
 } cases[] = {
     {"header:x-acme", {.lines = "X-Acme: 1"}, {.lines = "x-acme: 2"}},
-    {"header:x-acme", {0}, {.lines = "X-Acme:"}},
-    {"-", {.lines = "X-Acme: 1"}, {0}},
+    {"header:x-acme", {}, {.lines = "X-Acme:"}},
+    {"-", {.lines = "X-Acme: 1"}, {}},
     {"header:x_acme -", {.lines = "X-Acme: 1"}, {.lines = "X_Acme: 1"}},
     {"header:x-a", {.lines = "X-A: 1\nX-A: 2"}, {.lines = "X-A: 2\nX-A: 1"}},
     {"host", {.host = "a"}, {.host = "b"}},
@@ -109,7 +109,7 @@ START_TEST(a_retry_is_the_same_caller_or_is_told_what_differs)
                      match == IDENTITY_SAME);
 
     struct caller_differences differences;
-    struct buffer text = {0};
+    struct buffer text = {};
     identity_find_differences(&retry.identity, &first.identity.digests, &differences, &retry.arena);
     buffer_printf(&text, "%s %s", differences.names.data, differences.lacks_some ? "-" : "");
     assert_slice(slice_trim(buffer_slice(&text)), cases[_i].differs);

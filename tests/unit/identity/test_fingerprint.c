@@ -135,7 +135,7 @@ START_TEST(a_body_with_a_coding_or_two_types_is_compared_by_its_bytes)
     struct sample marked = {.type = FORM, .lines = lines[_i], .body = "a=1&b=2"};
     struct sample reordered = marked, plain = marked;
     reordered.body = "b=2&a=1";
-    plain.lines = NULL;
+    plain.lines = nullptr;
     ck_assert_str_eq(sample_compare(marked, marked), "");
     ck_assert_str_eq(sample_compare(marked, reordered), "F");
     ck_assert_str_eq(sample_compare(marked, plain), "F");

@@ -65,11 +65,11 @@ END_TEST
 
 START_TEST(any_bytes_are_a_name)
 {
-    assert_class(NAME_COOKIE, (struct slice){0}, NAME_UNKNOWN);
+    assert_class(NAME_COOKIE, (struct slice){}, NAME_UNKNOWN);
     assert_class(NAME_COOKIE, SLICE("_ga\0"), NAME_UNKNOWN);
     assert_class(NAME_HEADER, SLICE("\xff\x80*"), NAME_UNKNOWN);
 
-    struct buffer name = {0};
+    struct buffer name = {};
     buffer_printf(&name, "Sec-%060000d", 0);
     assert_class(NAME_HEADER, buffer_slice(&name), NAME_IGNORED);
     buffer_printf(&name, "tenant%060000d", 0);
@@ -97,7 +97,7 @@ START_TEST(every_entry_is_listed_once_and_applies)
                           SLICE_ARGS(pattern));
 
             pattern = slice_after(pattern, pattern.data[0] == '!');
-            struct buffer name = {0};
+            struct buffer name = {};
             size_t stars = 0;
             for (size_t i = 0; i < pattern.size; i++) {
                 bool star = pattern.data[i] == '*';
@@ -113,8 +113,8 @@ END_TEST
 
 START_TEST(the_table_prints_whole_as_comments)
 {
-    struct buffer out = {0};
-    struct buffer printed = {0};
+    struct buffer out = {};
+    struct buffer printed = {};
     known_names_print(&out);
     ck_assert_int_eq(out.data[out.size - 1], '\n');
     for (struct slice rest = buffer_slice(&out); rest.size;) {
@@ -125,7 +125,7 @@ START_TEST(the_table_prints_whole_as_comments)
             buffer_add(&printed, slice_after(line, strlen(";  ")));
     }
 
-    struct buffer listed = {0};
+    struct buffer listed = {};
     for (const struct name_group *group = name_table; group->patterns; group++)
         buffer_printf(&listed, " %s", group->patterns);
     ck_assert(slice_equal(buffer_slice(&printed), buffer_slice(&listed)));

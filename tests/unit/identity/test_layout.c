@@ -39,9 +39,9 @@ static void write_object(struct buffer *out, uint64_t shape, uint64_t *noise, in
 
 static struct slice canonical_of(struct slice text, struct arena *arena)
 {
-    struct slice canonical = {0};
+    struct slice canonical = {};
     struct error error;
-    json_read(text, (struct json_probes){0}, &canonical, arena, &error);
+    json_read(text, (struct json_probes){}, &canonical, arena, &error);
     return canonical;
 }
 
@@ -49,8 +49,8 @@ static struct slice canonical_of(struct slice text, struct arena *arena)
 static void assert_list_reads_as_elements(void (*write)(struct buffer *out, uint64_t seed),
                                           uint64_t seed)
 {
-    struct arena arena = {0};
-    struct buffer list = {0}, expected = {0};
+    struct arena arena = {};
+    struct buffer list = {}, expected = {};
     buffer_add_byte(&expected, '[');
     for (int i = 0; i < 8; i++) {
         buffer_add_byte(&list, i ? ',' : '[');
@@ -99,7 +99,7 @@ END_TEST
 
 START_TEST(a_known_name_excuses_no_raw_control_character)
 {
-    struct arena arena = {0};
+    struct arena arena = {};
     ck_assert(!canonical_of(SLICE("[{\"\\n\":1},{\"\\n\":1},{\"\n\":1}]"), &arena).size);
     arena_free(&arena);
 }

@@ -90,7 +90,7 @@ static void write_leaf(struct writer *writer, struct buffer *out)
 
 static void write_container(struct writer *writer, struct buffer *out, int depth, bool is_object)
 {
-    struct buffer items[120] = {0};
+    struct buffer items[120] = {};
     bool wide = unit_random(&writer->values, 12) == 0;
     uint32_t count = 1 + unit_random(&writer->values, wide ? COUNT_OF(items) : 5);
     for (uint32_t i = 0; i < count; i++) {
@@ -129,7 +129,7 @@ static void write_value(struct writer *writer, struct buffer *out, int depth)
 
 static struct digest fingerprint_of(struct writer *writer)
 {
-    struct buffer document = {0};
+    struct buffer document = {};
     write_value(writer, &document, 3);
     struct sample_result verdict =
         sample_judge(WITH(.type = JSON, .raw_body = buffer_slice(&document)));
@@ -155,7 +155,7 @@ START_TEST(respelling_keeps_the_fingerprint_and_a_changed_value_does_not)
 START_TEST(the_order_of_very_many_fields_is_ignored)
 {
     const int names = 200000;
-    struct buffer forward = {0}, backward = {0};
+    struct buffer forward = {}, backward = {};
     for (int i = 0; i < 2 * names; i++) {
         uint64_t early = (uint64_t)(i % names), late = (uint64_t)(names - 1 - i / 2);
         buffer_printf(&forward, "%u-%u=%d&", unit_random(&early, UINT32_MAX), i % names, i / names);
@@ -171,7 +171,7 @@ START_TEST(the_order_of_very_many_fields_is_ignored)
 /* The output shares a block with the input, and must never catch up with it. */
 START_TEST(numbers_that_grow_the_most_are_read_whole)
 {
-    struct buffer tight = {0}, loose = {0};
+    struct buffer tight = {}, loose = {};
     for (int i = 0; i < 5000; i++) {
         buffer_add(&tight, i ? SLICE(",1.1") : SLICE("[1.1"));
         buffer_add(&loose, i ? SLICE(", 11e-1") : SLICE("[11e-1"));
@@ -186,7 +186,7 @@ START_TEST(numbers_that_grow_the_most_are_read_whole)
 
 START_TEST(a_form_past_the_limit_is_refused_as_a_key)
 {
-    struct buffer form = {0};
+    struct buffer form = {};
     for (int i = 0; i <= 1 << 22; i++)
         buffer_add(&form, SLICE("a&"));
     struct sample_result verdict =

@@ -38,7 +38,7 @@ static const struct {
 
 START_TEST(a_bad_list_is_refused_with_its_cause)
 {
-    struct arena arena = {0};
+    struct arena arena = {};
     struct selectors selectors;
     struct error error;
     ck_assert(

@@ -11,7 +11,7 @@ struct golden {
 };
 
 static const struct golden ids[] = {
-    {"34aed1d0471798b828dbadc6eceff9d4", {0}},
+    {"34aed1d0471798b828dbadc6eceff9d4", {}},
     {"084ef3ae58aab7d1d7b8934ef8b4356b",
      {.key = "query:a + json:/b",
       .scope = "global, header:X-T",
@@ -25,7 +25,7 @@ static const struct golden caller = {
     {.lines = "Authorization: Bearer a\nX_Api_Key: 2\nCookie: s=1", .certificate = 7}};
 
 static const struct golden fingerprints[] = {
-    {"0045b14dbd7795c4de5d212e5237299a", {0}},
+    {"0045b14dbd7795c4de5d212e5237299a", {}},
     {"e8ad4049f93e978246deb67cd3f4d402",
      {.target = "/charges?%", .type = "Text/Plain; v=1", .body = "hello"}},
     {"a4e9d17dddbf3a6499d9a79c09e24fe6",
@@ -78,7 +78,7 @@ START_TEST(large_objects_stay)
 {
     static const char *const expected[] = {"9c63a55bfc1f0a0ee3ef1e7b33f36b9e",
                                            "3b88404294fb8c718399ee1fe2bcccec"};
-    struct buffer body = {0};
+    struct buffer body = {};
     for (int i = 0; i < 200; i++)
         buffer_printf(&body, "%c\"m%03d\":null", i ? ',' : '{', i);
     buffer_add(&body, SLICE(",\"s\":\""));

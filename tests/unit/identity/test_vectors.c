@@ -23,8 +23,7 @@ static struct slice read_file(const char *path)
     ck_assert_msg(file && fseek(file, 0, SEEK_END) == 0, "cannot read %s", path);
     size_t size = (size_t)ftell(file);
     char *text = arena_alloc(&arena, size);
-    rewind(file);
-    ck_assert(fread(text, 1, size, file) == size);
+    ck_assert(fseek(file, 0, SEEK_SET) == 0 && fread(text, 1, size, file) == size);
     fclose(file);
     return (struct slice){text, size};
 }
@@ -32,7 +31,7 @@ static struct slice read_file(const char *path)
 static void for_each_file(const char *pattern, void (*check)(const char *path))
 {
     glob_t found;
-    ck_assert_int_eq(glob(pattern, 0, NULL, &found), 0);
+    ck_assert_int_eq(glob(pattern, 0, nullptr, &found), 0);
     for (size_t i = 0; i < found.gl_pathc; i++)
         check(found.gl_pathv[i]);
     globfree(&found);
@@ -46,7 +45,7 @@ static bool same_json(struct slice a, struct slice b)
 static void check_accepted(const char *path)
 {
     struct slice document = read_file(path);
-    struct buffer padded = {0};
+    struct buffer padded = {};
     buffer_add(&padded, SLICE(" \n"));
     buffer_add(&padded, document);
     buffer_add(&padded, SLICE("\t\r\n"));
@@ -68,7 +67,7 @@ static struct slice find(struct slice document, const char *pointer)
 {
     struct error error;
     struct slice canonical;
-    struct json_probe probe = {0};
+    struct json_probe probe = {};
     ck_assert(json_parse_pointer(slice_of(pointer), &probe.steps, &arena, &error));
     ck_assert(json_read(document, (struct json_probes){&probe, 1}, &canonical, &arena, &error));
     return probe.value;
@@ -78,7 +77,7 @@ static struct slice find_text(struct slice document, const char *pointer)
 {
     struct error error;
     struct slice text;
-    ck_assert(json_read(find(document, pointer), (struct json_probes){0}, &text, &arena, &error));
+    ck_assert(json_read(find(document, pointer), (struct json_probes){}, &text, &arena, &error));
     ck_assert(json_to_text(text, 0, &text, &arena, &error));
     return text;
 }
@@ -86,7 +85,7 @@ static struct slice find_text(struct slice document, const char *pointer)
 static enum key_status judge_key(const char *selector, struct slice value, struct store_id *id)
 {
     struct built_sample built;
-    struct identity identity = {0};
+    struct identity identity = {};
     struct error error;
     sample_build(&built, WITH(.key = selector, .key_lines = "", .raw_body = value));
     headers_add(&built.request.headers, &built.arena, SLICE("Key"), value);
@@ -148,7 +147,7 @@ Suite *unit_suite(void)
         return suite;
     }
     TCase *cases = unit_case(suite, "vectors");
-    tcase_add_checked_fixture(cases, NULL, free_arena);
+    tcase_add_checked_fixture(cases, nullptr, free_arena);
     tcase_add_test(cases, valid_json_is_read_as_json);
     tcase_add_test(cases, a_document_equals_its_rfc_8785_form);
     tcase_add_test(cases, quoted_keys_are_rfc_9651_strings);

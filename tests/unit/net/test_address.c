@@ -34,7 +34,7 @@ END_TEST
 static bool contains(const char *range, const char *address)
 {
     struct cidr cidr;
-    struct ip ip = {0};
+    struct ip ip = {};
     struct error error;
     ck_assert(cidr_parse(&cidr, slice_of(range), &error));
     ck_assert(!address || ip_parse(&ip, slice_of(address)));
@@ -48,8 +48,8 @@ START_TEST(ranges_end_at_their_bit)
     ck_assert(contains("fd00::/8", "fdff::1"));
     ck_assert(!contains("10.0.0.1", "10.0.0.2"));
     ck_assert(!contains("0.0.0.0/0", "::1"));
-    ck_assert(!contains("0.0.0.0/0", NULL));
-    ck_assert(contains("unix", NULL));
+    ck_assert(!contains("0.0.0.0/0", nullptr));
+    ck_assert(contains("unix", nullptr));
     ck_assert(!contains("unix", "127.0.0.1"));
 }
 END_TEST

@@ -31,10 +31,8 @@ int clock_gettime(clockid_t clock, struct timespec *time)
     return status;
 }
 
-int getaddrinfo(const char *name, const char *service, const struct addrinfo *hints,
-                struct addrinfo **first)
+int getaddrinfo(const char *, const char *, const struct addrinfo *, struct addrinfo **first)
 {
-    (void)name, (void)service, (void)hints;
     if (dns_hangs)
         sem_wait(&dns_release);
     if (dns_status)
@@ -52,7 +50,7 @@ void freeaddrinfo(struct addrinfo *first)
 
 static void setup(void)
 {
-    loop = loop_new(&(struct error){0});
+    loop = loop_new(&(struct error){});
     sem_init(&dns_release, 0, 0);
 }
 
@@ -86,9 +84,8 @@ static void listen_with_full_backlog(void)
     ck_assert_int_eq(connect(socket(AF_UNIX, SOCK_STREAM, 0), &address.any, address.size), 0);
 }
 
-static void on_done(void *owner, struct conn *conn, const char *failure)
+static void on_done(void *, struct conn *conn, const char *failure)
 {
-    (void)owner;
     result.is_done = true;
     snprintf(result.failure, sizeof result.failure, "%s", conn ? "" : failure);
     if (conn)
@@ -124,7 +121,7 @@ START_TEST(a_full_backlog_is_waited_for)
     start(30000);
     for (int i = 0; i < 3 && !result.is_done; i++)
         event_base_loop(loop->base, EVLOOP_ONCE);
-    close(accept(listener, NULL, NULL));
+    close(accept(listener, nullptr, nullptr));
     expect("");
 }
 END_TEST

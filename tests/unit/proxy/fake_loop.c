@@ -58,7 +58,7 @@ size_t fake_loop_timer_count(void)
 
 static struct timer *first_due(int64_t until_ms)
 {
-    struct timer *first = NULL;
+    struct timer *first = nullptr;
     for (size_t i = 0; i < timer_count; i++)
         if (timer_running(timers[i]) && timers[i]->deadline_ms <= until_ms &&
             (!first || timers[i]->deadline_ms < first->deadline_ms))
@@ -78,9 +78,8 @@ void fake_loop_advance(int64_t duration_ms)
     now_ms = until_ms;
 }
 
-void loop_defer(struct loop *loop, struct task *task)
+void loop_defer(struct loop *, struct task *task)
 {
-    (void)loop;
     if (!list_linked(&task->link))
         list_append(&deferred, &task->link);
 }
@@ -93,9 +92,8 @@ void fake_loop_turn(void)
     }
 }
 
-void thread_pool_run(struct thread_pool *pool, struct loop *loop, struct job *job)
+void thread_pool_run(struct thread_pool *, struct loop *loop, struct job *job)
 {
-    (void)pool;
     job->loop = loop;
     list_append(&jobs, &job->task.link);
 }

@@ -1,8 +1,7 @@
 /* Stands in for the clock, timers, deferred tasks and helper threads. Nothing happens until a test
- * says so. All loops are one, so NULL serves as any. */
+ * says so. All loops are one, so nullptr serves as any. */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 

@@ -81,21 +81,19 @@ static void complete(struct store_op *op, enum fate fate)
             apply(op);
     }
     /* A copy that goes, so that a sanitizer sees who keeps it. */
-    struct arena loan = {0};
+    struct arena loan = {};
     reply.current.value = arena_copy(&loan, reply.current.value);
     op->on_done(op, &reply);
     arena_free(&loan);
 }
 
-bool store_check(const struct store_settings *settings, struct error *error)
+bool store_check(const struct store_settings *, struct error *)
 {
-    (void)settings, (void)error;
     return true;
 }
 
-struct store_session *store_session_new(struct store *store, struct loop *loop)
+struct store_session *store_session_new(struct store *, struct loop *)
 {
-    (void)store, (void)loop;
     return memory_zeroed(sizeof(struct store_session));
 }
 
@@ -115,15 +113,13 @@ bool store_session_is_ending(const struct store_session *session)
     return session->is_closing;
 }
 
-struct history *store_history(const struct store_session *session)
+struct history *store_history(const struct store_session *)
 {
-    (void)session;
-    return NULL;
+    return nullptr;
 }
 
-int64_t store_timeout_ms(const struct store_session *session)
+int64_t store_timeout_ms(const struct store_session *)
 {
-    (void)session;
     return FAKE_STORE_TIMEOUT_MS;
 }
 

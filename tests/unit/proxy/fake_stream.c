@@ -36,10 +36,9 @@ static void on_write(struct stream *stream, struct slice piece)
             "a body is longer than declared");
 }
 
-static void on_end(struct stream *stream, const struct headers *trailers)
+static void on_end(struct stream *stream, const struct headers *)
 {
     struct fake_stream *fake = writable(stream);
-    (void)trailers;
     REQUIRE((int64_t)fake->body.size >= declared_length(fake), "a body is shorter than declared");
     fake->is_ended = true;
     fake->is_held = !fake->is_client;
@@ -85,10 +84,9 @@ static void on_send_head(struct stream *stream, const struct response *response)
     fake->response.headers = headers_copy(&response->headers, &memory);
 }
 
-static void on_upgrade(struct stream *stream, const struct response *response, struct conn *peer)
+static void on_upgrade(struct stream *stream, const struct response *response, struct conn *)
 {
     struct fake_stream *fake = held(stream);
-    (void)peer;
     on_send_head(stream, response);
     fake->is_upgraded = true;
     fake->is_held = false;
@@ -116,8 +114,8 @@ struct fake_stream *fake_client_new(void)
 struct stream *upstream_open(struct pool *pool, const struct upstream_request *request,
                              const struct stream_events *events, void *owner)
 {
-    static const struct stream_ops ops = {on_write,  on_end,       on_abort,      on_pause,
-                                          on_resume, is_congested, .accept = NULL};
+    static const struct stream_ops ops = {on_write,  on_end,       on_abort,         on_pause,
+                                          on_resume, is_congested, .accept = nullptr};
     REQUIRE(pool, "a request has no pool");
     struct fake_stream *fake = upstreams[upstream_count++] = stream_new(&ops);
     fake->stream.events = events;
@@ -133,9 +131,8 @@ struct stream *upstream_open(struct pool *pool, const struct upstream_request *r
     return &fake->stream;
 }
 
-struct pool *pool_new(struct loop *loop, const struct upstream_settings *settings)
+struct pool *pool_new(struct loop *, const struct upstream_settings *)
 {
-    (void)loop, (void)settings;
     pools_and_reservations++;
     return memory_alloc(1);
 }
@@ -196,7 +193,7 @@ static const struct stream_events *events_of(struct fake_stream *fake)
 void fake_data(struct fake_stream *fake, struct slice piece)
 {
     REQUIRE(!fake->is_paused, "a paused stream gives no data");
-    struct arena loan = {0};
+    struct arena loan = {};
     events_of(fake)->on_data(fake->stream.owner, arena_copy(&loan, piece));
     arena_free(&loan);
     fake_loop_turn();
@@ -207,7 +204,7 @@ void fake_end(struct fake_stream *fake)
     const struct stream_events *events = events_of(fake);
     fake->gave_end = true;
     fake->is_held = fake->is_client;
-    events->on_end(fake->stream.owner, &(struct headers){0});
+    events->on_end(fake->stream.owner, &(struct headers){});
     fake_loop_turn();
 }
 
@@ -223,14 +220,14 @@ void fake_fail(struct fake_stream *fake, enum stream_error error, const char *de
 {
     const struct stream_events *events = events_of(fake);
     fake->is_held = false;
-    events->on_failure(fake->stream.owner, &(struct stream_failure){error, detail, NULL});
+    events->on_failure(fake->stream.owner, &(struct stream_failure){error, detail, nullptr});
     fake_loop_turn();
 }
 
 void fake_head(struct fake_stream *fake, int status, int64_t length, const char *lines)
 {
     const struct stream_events *events = events_of(fake);
-    struct arena loan = {0};
+    struct arena loan = {};
     struct headers headers = fake_headers(lines);
     struct response response = {.status = status,
                                 .reason = SLICE(""),
@@ -239,7 +236,7 @@ void fake_head(struct fake_stream *fake, int status, int64_t length, const char 
     fake->gave_head = status >= 200;
     fake->is_held = status != 101;
     if (status == 101)
-        events->on_upgrade(fake->stream.owner, &response, NULL);
+        events->on_upgrade(fake->stream.owner, &response, nullptr);
     else if (status < 200)
         events->on_interim(fake->stream.owner, &response);
     else
@@ -256,7 +253,7 @@ void fake_silence(struct fake_stream *fake)
 
 struct headers fake_headers(const char *lines)
 {
-    struct headers headers = {0};
+    struct headers headers = {};
     for (struct slice rest = arena_copy(&memory, slice_of(lines)); rest.size;) {
         struct slice value = slice_cut(&rest, '\n'), name = slice_cut(&value, ':');
         headers_add(&headers, &memory, name, slice_trim(value));
@@ -266,7 +263,7 @@ struct headers fake_headers(const char *lines)
 
 const char *fake_header(const struct headers *headers, const char *name)
 {
-    struct buffer values = {0};
+    struct buffer values = {};
     for (size_t i = 0; i < headers->count; i++)
         if (slice_equal_nocase(headers->lines[i].name, slice_of(name)))
             buffer_printf(&values, "%s%.*s", values.size ? "|" : "",

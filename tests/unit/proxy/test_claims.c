@@ -55,15 +55,15 @@ static void settle(struct owner *owner, enum settlement settlement)
     claim_settle(
         owner->claim,
         &(struct attempt_result){.settlement = settlement, .status = 201, .response = &response},
-        NULL);
+        nullptr);
 }
 
 static void keep(struct owner *owner, size_t size)
 {
-    struct buffer bytes = {0};
+    struct buffer bytes = {};
     memset(buffer_reserve(&bytes, size), 'x', size);
     bytes.size = size;
-    struct shared_body *body = shared_body_new(&bytes, &(struct budget_hold){0});
+    struct shared_body *body = shared_body_new(&bytes, &(struct budget_hold){});
     struct stored_response response = {.body = buffer_slice(&body->bytes)};
     claim_settle(owner->claim,
                  &(struct attempt_result){
@@ -81,9 +81,8 @@ static void assert_retry_gets(enum verdict verdict)
     ck_assert_int_eq(retry.verdict, verdict);
 }
 
-static void on_drained(struct task *task)
+static void on_drained(struct task *)
 {
-    (void)task;
     is_drained = true;
 }
 
@@ -97,7 +96,7 @@ static void drain(void)
 static void start(void)
 {
     sample_identify(&request, WITH(.body = "pay"));
-    claims = claims_new(NULL, NULL);
+    claims = claims_new(nullptr, nullptr);
     is_drained = false;
 }
 

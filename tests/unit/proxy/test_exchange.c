@@ -173,7 +173,7 @@ START_TEST(bad_requests_are_refused_without_the_store)
     fake_data(chunked, filler(1));
     assert_problem(chunked, 413, "rejected", "too_large");
 
-    struct budget_hold other = {0};
+    struct budget_hold other = {};
     budget_set_limit(1);
     budget_set(&other, 1);
     assert_problem(worker_request(&worker, "POST", KEY, 3), 503, "rejected", "max_buffered");
@@ -627,7 +627,7 @@ END_TEST
 /* Leaves room for small holds only. */
 static struct budget_hold crowd(void)
 {
-    struct budget_hold rival = {0};
+    struct budget_hold rival = {};
     budget_set(&rival, budget_limit() - budget_limit() / 8);
     return rival;
 }
@@ -668,7 +668,7 @@ END_TEST
 
 START_TEST(large_heads_need_room)
 {
-    struct buffer lines = {0};
+    struct buffer lines = {};
     buffer_printf(&lines, "Long: %.*s%c", SLICE_ARGS(filler(30000)), 0);
     start("");
     struct budget_hold rival = crowd();

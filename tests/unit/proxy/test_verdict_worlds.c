@@ -119,9 +119,9 @@ static void run_handler(struct call *call)
 {
     if (call->row == ROW_FENCED) {
         seen.fenced_runs++;
-        respond(&call->run, roll(2) ? RELEASE_STATUS : 500, NULL);
+        respond(&call->run, roll(2) ? RELEASE_STATUS : 500, nullptr);
     } else if (call->row == ROW_NONE && goes_wrong(2)) {
-        respond(&call->run, roll(4) ? 500 : RELEASE_STATUS, NULL);
+        respond(&call->run, roll(4) ? 500 : RELEASE_STATUS, nullptr);
     } else if (call->row == ROW_NONE && roll(3) == 0) {
         call->row = ROW_PENDING;
     } else {
@@ -129,7 +129,7 @@ static void run_handler(struct call *call)
         call->key->effect = call;
         call->row = ROW_ANSWERED;
         if (goes_wrong(2))
-            respond(&call->run, 500, NULL);
+            respond(&call->run, 500, nullptr);
         else
             respond(&call->run, call->status, call->body);
     }
@@ -155,7 +155,7 @@ static void run_settle_handler(struct message *question, struct call *doubted)
         return;
     }
     if (goes_wrong(10)) { /* something in front of the handler turns the question away */
-        respond(question, 404, NULL);
+        respond(question, 404, nullptr);
         question->word = roll(2) ? "release" : "keep";
         return;
     }
@@ -164,7 +164,7 @@ static void run_settle_handler(struct message *question, struct call *doubted)
     if (settlement == SETTLEMENT_KEEP)
         respond(question, doubted->status, doubted->body);
     else
-        respond(question, 200, NULL);
+        respond(question, 200, nullptr);
     if (settlement != SETTLEMENT_UNKNOWN) {
         question->word = settlement == SETTLEMENT_KEEP ? "keep" : "release";
         doubted->key->last_verdict = question;
@@ -175,7 +175,7 @@ static void deliver(struct message *message)
 {
     struct fake_stream *stream = message->stream;
     if (goes_wrong(12)) {
-        seen.lost += message->word != NULL;
+        seen.lost += message->word != nullptr;
         fake_fail(stream, STREAM_CLOSED, "it broke");
     } else if (!stream->gave_head) {
         char lines[200] = "";
@@ -340,12 +340,11 @@ static bool operator_agrees(struct amendment *amendment, const struct record *re
     return fence(call) == amendment->settlement;
 }
 
-static void on_operator_done(struct amendment *amendment, enum amend_result result, const char *why)
+static void on_operator_done(struct amendment *amendment, enum amend_result result, const char *)
 {
-    (void)why;
     seen.operator_wins += result == AMEND_APPLIED;
     seen.operator_losses += result == AMEND_CHANGED;
-    amendment->on_done = NULL;
+    amendment->on_done = nullptr;
 }
 
 static void call_operator(const struct key *key)
@@ -384,7 +383,7 @@ static void take_step(void)
     } else if (dice >= 360) {
         call_operator(key);
     } else if (dice >= 354) {
-        world.paused = !world.paused && !world.is_calm ? &world.workers[worker] : NULL;
+        world.paused = !world.paused && !world.is_calm ? &world.workers[worker] : nullptr;
     } else if (dice == 353 && goes_wrong(2)) {
         worker_stop(&world.workers[worker]);
         worker_start(&world.workers[worker], world.configs[worker]);
@@ -435,14 +434,14 @@ static size_t count_in_log(const char *text)
 
 static void run_world(void)
 {
-    world.operator_session = store_session_new(NULL, NULL);
+    world.operator_session = store_session_new(nullptr, nullptr);
     for (size_t i = 0; i < WORKERS; i++)
         worker_start(&world.workers[i], world.configs[i]);
     for (int step = 0; step < STEPS; step++)
         take_step();
 
     world.is_calm = true;
-    world.paused = NULL;
+    world.paused = nullptr;
     run_until_idle();
     if (default_route(world.configs[1])->policy.can_settle)
         for (size_t i = 0; i < KEYS; i++)

@@ -232,16 +232,15 @@ static void take_step(void)
 
 static size_t drained_count;
 
-static void on_drained(struct task *task)
+static void on_drained(struct task *)
 {
-    (void)task;
     drained_count++;
 }
 
 /* With the faults over, every exchange ends by itself, and then every claim. */
 static void calm_down(void)
 {
-    struct task drained[WORKERS] = {0};
+    struct task drained[WORKERS] = {};
     world.is_calm = true;
     for (size_t i = 0; i < WORKERS; i++) {
         for (int steps = 0; !list_empty(&world.workers[i].all); steps++) {

@@ -7,11 +7,11 @@ static struct front_group group = {.fronts = 1};
 void worker_start(struct exchanges *worker, struct config *config)
 {
     budget_set_limit((size_t)config->max_buffered);
-    *worker = (struct exchanges){.claims = claims_new(NULL, NULL),
-                                 .generation = generation_new(NULL, config)};
+    *worker = (struct exchanges){.claims = claims_new(nullptr, nullptr),
+                                 .generation = generation_new(nullptr, config)};
     worker->previous_claims = worker->claims;
     list_init(&worker->all);
-    abandoned_list_init(&worker->abandoned, NULL, &group);
+    abandoned_list_init(&worker->abandoned, nullptr, &group);
 }
 
 size_t worker_stop(struct exchanges *worker)

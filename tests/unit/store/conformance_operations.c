@@ -76,7 +76,7 @@ START_TEST(swap_needs_the_expected_start)
     assert_result(run(swap_op(id, SLICE("own\0er"), SLICE("two"), HOUR_MS)), STORE_APPLIED);
     assert_found(run(swap_op(id, SLICE("own\0er"), SLICE("lost"), HOUR_MS)), SLICE("two"));
     assert_result(run(swap_op(id, SLICE("two"), SLICE("two"), HOUR_MS)), STORE_APPLIED);
-    assert_result(run(swap_op(id, (struct slice){0}, SLICE("three"), HOUR_MS)), STORE_APPLIED);
+    assert_result(run(swap_op(id, (struct slice){}, SLICE("three"), HOUR_MS)), STORE_APPLIED);
     assert_found(run(get_op(id)), SLICE("three"));
 }
 

@@ -37,12 +37,12 @@ static void *run_racer(void *argument)
     }
     store_client_wait(&client);
     store_client_stop(&client);
-    return NULL;
+    return nullptr;
 }
 
 static const struct racer *sole_winner(int i)
 {
-    const struct racer *winner = NULL;
+    const struct racer *winner = nullptr;
     for (int r = 0; r < RACERS; r++)
         if (racers[r].trials[i].result == STORE_APPLIED) {
             ck_assert_msg(!winner, "two racing writes were both applied");
@@ -55,13 +55,13 @@ static const struct racer *sole_winner(int i)
 static void race(struct store_op op)
 {
     contested = op;
-    pthread_barrier_init(&start_line, NULL, RACERS);
+    pthread_barrier_init(&start_line, nullptr, RACERS);
     for (int r = 0; r < RACERS; r++) {
         racers[r].mark = (char)('0' + r);
         racers[r].thread = thread_start("racer", run_racer, &racers[r]);
     }
     for (int r = 0; r < RACERS; r++)
-        pthread_join(racers[r].thread, NULL);
+        pthread_join(racers[r].thread, nullptr);
 
     for (int i = 0; i < IDS; i++) {
         const struct racer *winner = sole_winner(i);
@@ -148,9 +148,8 @@ START_TEST(a_callback_may_submit_again)
     assert_found(&trial, SLICE("value"));
 }
 
-static void spoil_value(struct trial *trial, const struct store_reply *reply)
+static void spoil_value(struct trial *trial, const struct store_reply *)
 {
-    (void)reply;
     char *value = (char *)trial->op.value.data;
     memset(value, '!', trial->op.value.size);
     free(value);

@@ -84,7 +84,7 @@ START_TEST(a_scan_shows_the_live_values)
                   STORE_APPLIED);
     perform_until(&tested_client, get_op(id_of(1)), STORE_ABSENT);
 
-    for (struct store_cursor cursor = {0}; scan_page(&cursor);)
+    for (struct store_cursor cursor = {}; scan_page(&cursor);)
         continue;
     for (int i = 0; i < RECORDS; i++)
         ck_assert_msg(!sightings[i] == (i < 2), "record %d appeared %d times", i, sightings[i]);
@@ -94,7 +94,7 @@ START_TEST(writes_between_pages_hide_nothing_from_a_scan)
 {
     fill();
     uint64_t seed = 2;
-    for (struct store_cursor cursor = {0}; scan_page(&cursor);)
+    for (struct store_cursor cursor = {}; scan_page(&cursor);)
         for (int i = 0; i < 5; i++) {
             uint32_t even = 2 * unit_random(&seed, RECORDS / 2), odd = even + 1;
             perform(&tested_client, delete_op(id_of(odd), value_of(odd)));

@@ -85,7 +85,7 @@ void trial_submit(struct store_client *client, struct trial *trial)
 
 const struct trial *perform(struct store_client *client, struct store_op op)
 {
-    static _Thread_local struct trial trial;
+    static thread_local struct trial trial;
     trial.op = op;
     trial_submit(client, &trial);
     store_client_wait(client);
@@ -150,9 +150,8 @@ void scratch_create(void)
     ck_assert(mkdtemp(scratch_folder));
 }
 
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
+static int remove_entry(const char *path, const struct stat *, int, struct FTW *)
 {
-    (void)status, (void)type, (void)walk;
     return remove(path);
 }
 

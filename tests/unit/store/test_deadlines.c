@@ -12,10 +12,9 @@ static enum store_progress progress;
 static struct store_session session;
 static struct store_client client;
 
-static struct store_session *session_new(struct store *store, struct loop *loop)
+static struct store_session *session_new(struct store *, struct loop *)
 {
-    (void)store, (void)loop;
-    session = (struct store_session){0};
+    session = (struct store_session){};
     return &session;
 }
 
@@ -24,9 +23,8 @@ static void session_free(struct store_session *ended)
     ck_assert(list_empty(&ended->ops));
 }
 
-static void submit(struct store_session *to, struct store_op *op)
+static void submit(struct store_session *, struct store_op *)
 {
-    (void)to, (void)op;
 }
 
 static enum store_progress give_up(struct store_op *op, struct error *timeout)
@@ -40,8 +38,9 @@ static enum store_progress give_up(struct store_op *op, struct error *timeout)
 
 static const struct store_driver driver = {
     .session_new = session_new, .session_free = session_free, .submit = submit, .give_up = give_up};
-static struct store store = {
-    .driver = &driver, .timeout_ms = TIMEOUT_MS, .health.lock = PTHREAD_MUTEX_INITIALIZER};
+static struct store store = {.driver = &driver,
+                             .timeout_ms = TIMEOUT_MS,
+                             .health = {.name = "the store", .lock = PTHREAD_MUTEX_INITIALIZER}};
 
 static const struct {
     enum store_verb verb;
@@ -87,9 +86,8 @@ START_TEST(the_end_of_a_session_ends_its_operations)
     assert_ended((size_t)_i, &trial, "the daemon is stopping");
 }
 
-static void submit_another(struct trial *trial, const struct store_reply *reply)
+static void submit_another(struct trial *trial, const struct store_reply *)
 {
-    (void)reply;
     trial_submit(&client, trial + 1);
 }
 

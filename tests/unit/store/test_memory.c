@@ -14,7 +14,7 @@ START_TEST(exactly_the_expired_rows_are_removed)
     table_init(&table, 64 << 10);
     size_t empty = table.used;
     struct store_id ids[IDS];
-    int64_t expiries[IDS] = {0};
+    int64_t expiries[IDS] = {};
     for (size_t i = 0; i < IDS; i++)
         ids[i] = random_id();
 
@@ -31,7 +31,7 @@ START_TEST(exactly_the_expired_rows_are_removed)
         while (table_remove_expired(&table, now_ms)) {
         }
         for (size_t i = 0; i < IDS; i++)
-            ck_assert_int_eq(table_find(&table, &ids[i]) != NULL, expiries[i] > now_ms);
+            ck_assert_int_eq(table_find(&table, &ids[i]) != nullptr, expiries[i] > now_ms);
     }
     ck_assert_uint_eq(table.used, empty);
     table_free(&table);

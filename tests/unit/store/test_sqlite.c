@@ -41,7 +41,7 @@ static void run_sql(const char *sql)
 {
     sqlite3 *database;
     ck_assert_int_eq(sqlite3_open(path, &database), SQLITE_OK);
-    ck_assert_int_eq(sqlite3_exec(database, sql, NULL, NULL, NULL), SQLITE_OK);
+    ck_assert_int_eq(sqlite3_exec(database, sql, nullptr, nullptr, nullptr), SQLITE_OK);
     sqlite3_close(database);
 }
 
@@ -135,7 +135,7 @@ START_TEST(prefetching_finds_the_page_that_has_an_id)
     stop();
     run_sql("WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 40000)"
             " INSERT INTO records SELECT i, randomblob(16), 1, x'' FROM n");
-    struct database *database = memory_check(database_open(path, 0, &(struct error){0}));
+    struct database *database = memory_check(database_open(path, 0, &(struct error){}));
     database->prefetch.is_wanted = true;
 
     sqlite3_stmt *rows = database->statements[SQL_EXPIRED];
@@ -146,7 +146,7 @@ START_TEST(prefetching_finds_the_page_that_has_an_id)
         char page[4096];
         off_t start = (prefetch_id(&database->prefetch, id) - 1) * (off_t)sizeof page;
         ck_assert_int_eq(pread(database->prefetch.fd, page, sizeof page, start), sizeof page);
-        found += memmem(page, sizeof page, id, sizeof *id) != NULL;
+        found += memmem(page, sizeof page, id, sizeof *id) != nullptr;
     }
     ck_assert_int_eq(database->prefetch.depth, 3);
     ck_assert_uint_gt(found, 950); /* one id for each leaf is in a page above */
@@ -193,7 +193,7 @@ Suite *unit_suite(void)
     Suite *suite = suite_create("sqlite");
     TCase *tests = unit_case(suite, "sqlite");
     tcase_add_unchecked_fixture(tests, scratch_create, scratch_remove);
-    tcase_add_checked_fixture(tests, choose_file, NULL);
+    tcase_add_checked_fixture(tests, choose_file, nullptr);
     tcase_add_test(tests, a_second_opening_is_refused);
     tcase_add_test(tests, a_later_schema_is_refused);
     tcase_add_test(tests, another_programs_database_is_left_alone);

@@ -59,12 +59,12 @@ START_TEST(settings_that_postgres_would_defeat_are_refused)
     settings.ca_file = "/ca.pem";
     ck_assert(!store_check(&settings, &error) && strstr(error.text, "verify-full"));
 
-    settings.ca_file = NULL;
+    settings.ca_file = nullptr;
     settings.prefix = "1234567890123456789012345678901234567890123456789";
     ck_assert(!store_check(&settings, &error) && strstr(error.text, "at most 48"));
 }
 
-static struct store_health health = {.lock = PTHREAD_MUTEX_INITIALIZER};
+static struct store_health health = {.name = "the store", .lock = PTHREAD_MUTEX_INITIALIZER};
 static FILE *log_file;
 
 static void capture_log(void)
@@ -77,9 +77,9 @@ static void capture_log(void)
 static int lines_with(const char *text)
 {
     int count = 0;
-    rewind(log_file);
+    ck_assert_int_eq(fseek(log_file, 0, SEEK_SET), 0);
     for (char line[256]; fgets(line, sizeof line, log_file);)
-        count += strstr(line, text) != NULL;
+        count += strstr(line, text) != nullptr;
     return count;
 }
 

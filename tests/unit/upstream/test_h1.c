@@ -244,7 +244,7 @@ START_TEST(a_reserved_connection_serves_only_its_holder)
     struct upstream_request request = rig_request("GET");
     request.logs_in = true;
     request.reservation = reservation_new();
-    reservation_move(request.reservation, NULL);
+    reservation_move(request.reservation, nullptr);
     int fd = respond(start(&request), OK);
     used_connection();
 

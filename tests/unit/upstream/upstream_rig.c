@@ -45,7 +45,7 @@ static int add_port(struct address *address)
 
 void rig_add_server(void)
 {
-    server = add_port(&(struct address){0});
+    server = add_port(&(struct address){});
     ck_assert_int_eq(listen(server, 8), 0);
 }
 
@@ -58,7 +58,7 @@ void rig_add_stuck_server(void)
 
 void rig_add_closed_port(void)
 {
-    add_port(&(struct address){0});
+    add_port(&(struct address){});
 }
 
 static void note(struct fake_owner *owner, enum stream_event event)
@@ -68,7 +68,7 @@ static void note(struct fake_owner *owner, enum stream_event event)
     if (event == owner->abort_in)
         stream_abort(owner->stream);
     if (event == owner->abort_in || event >= EVENT_END)
-        owner->stream = NULL;
+        owner->stream = nullptr;
 }
 
 static void on_data(void *argument, struct slice piece)
@@ -152,7 +152,7 @@ void rig_open(struct fake_owner *owner, const struct upstream_request *request)
         pool_prepare(&rig.settings);
         rig.pool = pool_new(rig.loop, &rig.settings);
     }
-    *owner = (struct fake_owner){0};
+    *owner = (struct fake_owner){};
     owner->stream = upstream_open(rig.pool, request, &events, owner);
 }
 
@@ -188,7 +188,7 @@ static void await_input(int fd)
 int server_accept(void)
 {
     await_input(server);
-    return accept(server, NULL, NULL);
+    return accept(server, nullptr, nullptr);
 }
 
 bool server_has_caller(void)

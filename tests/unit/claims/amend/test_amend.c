@@ -24,27 +24,23 @@ static int endings;
 static enum amend_result result;
 static struct error reason;
 
-bool store_session_is_ending(const struct store_session *session)
+bool store_session_is_ending(const struct store_session *)
 {
-    (void)session;
     return false;
 }
 
-struct history *store_history(const struct store_session *session)
+struct history *store_history(const struct store_session *)
 {
-    (void)session;
-    return NULL;
+    return nullptr;
 }
 
-int64_t store_timeout_ms(const struct store_session *session)
+int64_t store_timeout_ms(const struct store_session *)
 {
-    (void)session;
     return TTL_MS;
 }
 
-void store_submit(struct store_session *session, struct store_op *op)
+void store_submit(struct store_session *, struct store_op *op)
 {
-    (void)session;
     ck_assert_ptr_null(pending);
     ck_assert_mem_eq(&op->id, &record.id, sizeof op->id);
     pending = op;
@@ -54,7 +50,7 @@ static void complete(struct store_reply reply)
 {
     struct store_op *op = pending;
     ck_assert_ptr_nonnull(op);
-    pending = NULL;
+    pending = nullptr;
     op->on_done(op, &reply);
 }
 
@@ -62,7 +58,7 @@ static void complete(struct store_reply reply)
 static void complete_read(int64_t remaining_ms)
 {
     ck_assert(pending->verb == STORE_GET && pending->must_be_fresh);
-    struct buffer lent = {0};
+    struct buffer lent = {};
     buffer_add(&lent, buffer_slice(&stored));
     complete((struct store_reply){
         .result = STORE_FOUND,
@@ -122,7 +118,7 @@ static void start(enum settlement settlement)
                                    .on_done = on_done};
     declines = false;
     endings = 0;
-    amend_start(&amendment, NULL);
+    amend_start(&amendment, nullptr);
     ck_assert_int_eq(endings, 0);
 }
 
@@ -155,10 +151,10 @@ START_TEST(a_kept_response_opens_and_lives_for_the_ttl)
 
     struct record done;
     struct stored_response response;
-    struct arena arena = {0};
+    struct arena arena = {};
     ck_assert(record_decode(&done, &record.id, buffer_slice(&stored)));
     ck_assert_int_eq(done.status, 201);
-    ck_assert(seal_open(&done, NULL, &no_secrets, &response, &arena));
+    ck_assert(seal_open(&done, nullptr, &no_secrets, &response, &arena));
     assert_slice(response.body, "paid");
     arena_free(&arena);
 }

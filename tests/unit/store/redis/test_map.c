@@ -21,7 +21,7 @@ static struct redis_map map;
 
 static void free_map(void)
 {
-    redis_map_set_all(&map, NULL);
+    redis_map_set_all(&map, nullptr);
 }
 
 START_TEST(a_walk_visits_each_primary_once)
@@ -57,7 +57,7 @@ Suite *unit_suite(void)
 {
     Suite *suite = suite_create("redis map");
     TCase *tests = unit_case(suite, "map");
-    tcase_add_checked_fixture(tests, NULL, free_map);
+    tcase_add_checked_fixture(tests, nullptr, free_map);
     tcase_add_loop_test(tests, a_key_has_the_slot_that_redis_gives_it, 0, COUNT_OF(slots));
     tcase_add_test(tests, a_walk_visits_each_primary_once);
     tcase_add_test(tests, a_walk_does_not_skip_slots_that_nobody_serves);

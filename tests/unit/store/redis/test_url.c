@@ -19,7 +19,7 @@ static void assert_reads_as(struct store_settings settings, const char *expected
     struct redis_url url;
     struct error error;
     ck_assert_msg(redis_url_parse(&url, &settings, &arena, &error), "%s", error.text);
-    struct buffer text = {0};
+    struct buffer text = {};
     buffer_printf(&text, "%s %s %d %s", or_dash(url.login.user), or_dash(url.login.password),
                   (int)url.login.database, or_dash(url.service));
     for (const struct endpoint *seed = url.seeds.items; url.seeds.count--; seed++)
@@ -95,7 +95,7 @@ Suite *unit_suite(void)
 {
     Suite *suite = suite_create("redis url");
     TCase *tests = unit_case(suite, "url");
-    tcase_add_checked_fixture(tests, NULL, free_arena);
+    tcase_add_checked_fixture(tests, nullptr, free_arena);
     tcase_add_loop_test(tests, each_form_is_read, 0, COUNT_OF(readings));
     tcase_add_test(tests, a_password_file_goes_with_a_user);
     tcase_add_loop_test(tests, a_mistake_is_named_without_the_password, 0, COUNT_OF(mistakes));
