@@ -1,7 +1,7 @@
 /* An example store plugin: a file for each record, in 256 subfolders that serve as locks and as a
  * scan's pages. Daemons on one machine can share it. Only a scan removes expired files.
  *
- *     cc -shared -fPIC -o folder_store.so folder_store.c
+ *     cc -std=gnu23 -shared -fPIC -o folder_store.so folder_store.c
  *     idemproxy --upstream http://127.0.0.1:3000 --store "plugin:$PWD/folder_store.so?$PWD/records"
  */
 #include <idemproxy_store.h>

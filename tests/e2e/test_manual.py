@@ -20,7 +20,7 @@ FENCED = re.compile(r"^ *```(\w*)\n(.*?)^ *```\n", re.S | re.M)
 
 # How a block starts, and the file that it leaves in an empty folder.
 HERE = {
-    "cc -shared": "folder_store.so",
+    "cc -std=gnu23 -shared": "folder_store.so",
     "(umask 077": "store.secret",
 }
 

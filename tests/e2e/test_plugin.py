@@ -8,7 +8,7 @@ from harness import ROOT, run_idemproxy, wait_until
 from harness.conformance import assert_conforms, run_conformance
 
 EXAMPLE = (ROOT / "docs/folder_store.c").read_text()
-INSERT = "return operate(root, op, write_record, NULL, reply);"
+INSERT = "return operate(root, op, write_record, nullptr, reply);"
 UNAVAILABLE = (503, "store_error", "store_unavailable")
 
 
