@@ -46,7 +46,7 @@ MAIN_OBJECT := $(BUILD)/src/daemon/main.o
 OBJECTS := $(filter-out $(MAIN_OBJECT),$(SOURCES:%.c=$(BUILD)/%.o)) $(LLHTTP_OBJECTS)
 ARCHIVE := $(BUILD)/libidemproxy.a
 
-.PHONY: all clean compiler
+.PHONY: all clean
 .DELETE_ON_ERROR:
 all: $(BUILD)/idemproxy
 
@@ -58,12 +58,13 @@ $(ARCHIVE): $(OBJECTS)
 	$(AR) rcs $@ $^
 
 # Says what is needed, where an older compiler would only fail on a flag.
-compiler:
+$(BUILD)/compiler-checked:
 	@printf '#if __GNUC__ < 16 && __clang_major__ < 22\n#error\n#endif\n' | $(CC) -E - >/dev/null 2>&1 \
-		|| { echo '$(CC) is not GCC 16 or Clang 22, or later. On Debian: make deps all CC=clang-22' >&2; \
-		exit 1; }
+		|| { echo '$(CC) is not GCC 16 or Clang 22, or later. On Debian, run:' \
+		'export CC=clang-22; make deps' >&2; exit 1; }
+	@mkdir -p $(@D) && touch $@
 
-$(BUILD)/%.o: %.c | compiler
+$(BUILD)/%.o: %.c | $(BUILD)/compiler-checked
 	@mkdir -p $(@D)
 	$(COMPILE) -c -o $@ $<
 

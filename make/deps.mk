@@ -1,8 +1,8 @@
 # Debian's packages: `make deps` for building and the example, `make test-deps` for the rest.
 
 # Debian 12 and 13 have no GCC 16. With CC=clang-22, their Clang is installed and used.
-BUILD_PACKAGES := $(filter clang-%,$(CC)) binutils libc6-dev make pkg-config libevent-dev libhiredis-dev libssl-dev \
-	libsqlite3-dev libpq-dev zlib1g-dev libbrotli-dev libzstd-dev \
+BUILD_PACKAGES := $(filter clang-%,$(CC)) binutils libc6-dev make pkg-config \
+	libevent-dev libhiredis-dev libssl-dev libsqlite3-dev libpq-dev zlib1g-dev libbrotli-dev libzstd-dev \
 	libnghttp2-dev 'libllhttp-dev | node-llhttp' lowdown
 EXAMPLE_PACKAGES := python3 curl
 TEST_PACKAGES := check python3-pytest python3-pytest-xdist openssl ca-certificates util-linux \

@@ -41,7 +41,7 @@ deb: | $(REQUESTED_DEPS)
 
 .PHONY: deb-deps test-install-deps
 deb-deps: deps
-	$(APT_SATISFY) build-essential debhelper
+	$(APT_SATISFY) build-essential debhelper 'gcc (>= 4:16) | clang-22'
 
 test-install-deps: deb-deps
 	$(APT_SATISFY) buildah debootstrap git python3-pytest systemd-container

@@ -38,8 +38,8 @@ lint-warnings:
 # musl's headers come first, then the other libraries'. A header that only glibc has fails on the
 # macros that musl lacks.
 lint-musl:
-	@REALGCC=$(CC) musl-gcc -fsyntax-only -Wall -Werror $(SOURCE_FLAGS) -idirafter /usr/include \
-		-idirafter /usr/include/$(shell $(CC) -print-multiarch) $(SOURCES)
+	@REALGCC=gcc musl-gcc -fsyntax-only -Wall -Werror $(SOURCE_FLAGS) -idirafter /usr/include \
+		-idirafter /usr/include/$(shell gcc -print-multiarch) $(SOURCES)
 
 lint-tidy: $(TIDY_TARGETS)
 

@@ -19,8 +19,7 @@ struct admin *admin_new(struct loop *loop, struct stores stores, struct config *
 void admin_serve_monitoring(struct admin *admin, int fd);
 void admin_serve_commands(struct admin *admin, int fd);
 
-/* Takes note of a reload: `config` is the new one, which is retained, or nullptr after a failure.
- */
+/* Takes note of a reload: `config` is the new one, which is retained, or null after a failure. */
 void admin_note_reload(struct admin *admin, struct config *config);
 
 /* From now on /readyz answers 503. Everything else goes on. */

@@ -15,7 +15,7 @@ bool arguments_id(struct admin_call *call, struct store_id *id, struct error *er
 /* The same, under any `previous_scope`. */
 bool arguments_previous_id(struct admin_call *call, struct store_id *id, struct error *error);
 
-/* nullptr if there is no `attempt`. */
+/* Null if there is no `attempt`. */
 bool arguments_attempt(struct admin_call *call, const struct token **attempt, struct error *error);
 
 /* `status` and `header`. A status that is no number becomes 0. */

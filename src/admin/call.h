@@ -28,7 +28,7 @@ struct admin_call {
     struct store_op op;
 
     /* The call's own. */
-    struct stream *client; /* nullptr once it has gone */
+    struct stream *client; /* null once it has gone */
     struct slice query;
     void (*handle)(struct admin_call *call);
     void (*on_stored)(struct admin_call *call, const struct store_reply *reply);
@@ -42,7 +42,7 @@ void admin_call_start(struct daemon_state *daemon, struct stream *client,
 /* The decoded values of a query parameter. They last as long as the call. */
 struct slices admin_call_options(struct admin_call *call, const char *name);
 
-/* The first of them. Its `data` is nullptr if there is none. */
+/* The first of them. Its `data` is null if there is none. */
 struct slice admin_call_option(struct admin_call *call, const char *name);
 
 /* Whether the client has left. The call must still be ended. */

@@ -19,11 +19,11 @@ struct admin_command {
 
 bool command_add_word(struct admin_command *command, const char *word, struct error *error);
 
-/* `value` is nullptr for an option that takes none. */
+/* `value` is null for an option that takes none. */
 bool command_add_option(struct admin_command *command, const char *name, const char *value,
                         struct error *error);
 
-/* The first such option's value, "" if it takes none, or nullptr. */
+/* The first such option's value, "" if it takes none, or null. */
 const char *command_option(const struct admin_command *command, const char *name);
 
 /* Whether it has `-` for an id, and so takes its records from standard input. */

@@ -4,7 +4,7 @@
 #include "base/arena.h"
 #include "base/error.h"
 
-/* What the line lacks has nullptr for `data`. */
+/* What the line lacks has null for `data`. */
 struct keys_line {
     struct slice id, attempt;
     struct slice status;

@@ -1,5 +1,5 @@
 /* The error convention: a function that can fail takes a `struct error *` last, and returns false
- * or nullptr with a sentence for the user in it. */
+ * or null with a sentence for the user in it. */
 #pragma once
 
 struct error {

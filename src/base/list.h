@@ -51,7 +51,7 @@ static inline void list_remove(struct list *link)
     *link = (struct list){};
 }
 
-/* Removes and returns the first link, or nullptr. */
+/* Removes and returns the first link, or null. */
 static inline struct list *list_shift(struct list *head)
 {
     struct list *first = head->next;

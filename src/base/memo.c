@@ -19,7 +19,7 @@ struct memo_row {
     struct entry entries[ROW_SIZE];
 };
 
-/* The key's live entry; or else nullptr, with the one in its row that expires first in `*spare`. */
+/* The key's live entry; or else null, with the one in its row that expires first in `*spare`. */
 static struct entry *find(struct memo *memo, const uint8_t *key, struct entry **spare)
 {
     if (!memo->rows)

@@ -14,5 +14,5 @@ struct shared_body *shared_body_new(struct buffer *bytes, struct budget_hold *ho
 
 struct shared_body *shared_body_retain(struct shared_body *body);
 
-/* `body` may be nullptr. */
+/* `body` may be null. */
 void shared_body_release(struct shared_body *body);

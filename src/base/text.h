@@ -21,7 +21,7 @@ bool text_unhex(struct slice hex, uint8_t *bytes, size_t size);
 bool text_take_escape(struct slice *text, uint8_t *byte);
 
 /* Decodes into `out`, which has room for text.size bytes, and returns what it wrote. A percent sign
- * that starts no escape stands for itself, and sets *stray unless that is nullptr. */
+ * that starts no escape stands for itself, and sets *stray unless that is null. */
 struct slice text_percent_decode(struct slice text, bool plus_is_space, char *out, bool *stray);
 
 /* Writes the byte's escape, and returns the end of its three bytes. */

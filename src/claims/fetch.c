@@ -77,7 +77,7 @@ static void on_too_slow(struct timer *timer)
     finish(CONTAINER_OF(timer, struct fetch, deadline), FETCH_STORE_FAILED);
 }
 
-/* nullptr if there is no room for it. */
+/* Null if there is no room for it. */
 static struct fetch *fetch_new(struct fetches *fetches, const struct pieces *pieces,
                                const struct sha256 *key)
 {

@@ -8,7 +8,7 @@ struct history *history_new(size_t limit);
 void history_free(struct history *history);
 
 /* After any operation on a record. For a delete, `op->value` is the record that it was to remove.
- * `history` may be nullptr. */
+ * `history` may be null. */
 void history_note(struct history *history, const struct store_op *op, enum store_result result);
 
 /* Drops what was written before then, by clock_ms(). */

@@ -6,9 +6,9 @@
 
 struct recovery;
 
-/* One for each store, before any other session. nullptr if the store cannot forget, or `remember`
+/* One for each store, before any other session. Null if the store cannot forget, or `remember`
  * is 0. */
 struct recovery *recovery_start(struct loop *loop, struct store *store, size_t remember);
 
-/* Takes nullptr too. */
+/* Takes null too. */
 void recovery_stop(struct recovery *recovery);

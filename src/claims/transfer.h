@@ -40,8 +40,8 @@ struct lane {
     struct list queue; /* transfers with pieces yet to be submitted */
     size_t window, under_way;
     struct lane_slot {
-        struct lane *lane;         /* nullptr while the slot is free */
-        struct transfer *transfer; /* nullptr once that is cancelled */
+        struct lane *lane;         /* null while the slot is free */
+        struct transfer *transfer; /* null once that is cancelled */
         size_t number;
         int64_t submitted_ms;
         struct store_op op;

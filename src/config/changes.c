@@ -8,7 +8,7 @@ static bool same_text(const char *a, const char *b)
     return strcmp(a ? a : "", b ? b : "") == 0;
 }
 
-/* Either may be nullptr, for unset. Leaves secrets aside. */
+/* Either may be null, for unset. Leaves secrets aside. */
 static bool same_value(const struct option_spec *option, const struct setting *a,
                        const struct setting *b)
 {
@@ -58,8 +58,7 @@ struct comparison {
     const struct option_spec *option;
     /* Optional: whether the new route provides for the change. */
     bool (*is_covered)(const struct route *before, const struct route *after);
-    /* By the index of the route that holds the setting now: one that differed before, or nullptr.
-     */
+    /* By the index of the route that holds the setting now: one that differed before, or null. */
     const struct route **changed;
 };
 

@@ -20,7 +20,7 @@ struct caller_survey {
 /* `auth_url` or `settle_url`. */
 struct question_url {
     struct slice target;       /* empty when off */
-    struct endpoint *endpoint; /* nullptr for a path on the route's upstream */
+    struct endpoint *endpoint; /* null for a path on the route's upstream */
     struct slice authority;
     size_t upstream; /* index in config->upstreams */
 };
@@ -29,7 +29,7 @@ struct route {
     const char *name; /* "default" when no [route] matches */
     size_t index;     /* in config->routes */
     struct identity_rules identity;
-    const struct identity_rules *previous_identity; /* under `previous_scope`, or nullptr */
+    const struct identity_rules *previous_identity; /* under `previous_scope`, or null */
     struct policy policy;
     struct caller_survey *caller_survey;
     size_t upstream;    /* index in config->upstreams */
@@ -72,9 +72,9 @@ struct config {
     enum log_level log_level;
     enum log_format log_format;
     struct endpoints admin_listen;
-    const char *admin_socket; /* an absolute path; nullptr when off */
+    const char *admin_socket; /* an absolute path; null when off */
     bool admin_socket_is_default;
-    const char *state_directory; /* to be created; nullptr unless a default path lies in it */
+    const char *state_directory; /* to be created; null unless a default path lies in it */
     const char *store_label, *previous_store_label; /* URLs with their secrets hidden */
 
     /* The rest is config/'s own. */
@@ -84,14 +84,14 @@ struct config {
     struct router *router;
 };
 
-/* Where a configuration comes from. Any pointer may be nullptr. */
+/* Where a configuration comes from. Any pointer may be null. */
 struct config_sources {
     const char *file;
     char *const *environment;              /* as in environ(7) */
     const char *listen, *upstream, *store; /* the flags */
     bool observe;
     /* For commands that serve nothing: needs no upstream, reads no secret or certificate, and
-     * leaves the store's URL nullptr unless `url` gives it. */
+     * leaves the store's URL null unless `url` gives it. */
     bool settings_only;
     /* Reads only the file's lines that place the admin socket, so that a fault elsewhere in it does
      * not hide a running daemon. */
@@ -105,7 +105,7 @@ struct config *config_load(const struct config_sources *sources, struct error *e
 struct config *config_retain(struct config *config);
 void config_release(struct config *config);
 
-/* The first route that matches; never nullptr. `host_name` may be in any case. */
+/* The first route that matches; never null. `host_name` may be in any case. */
 const struct route *config_route(const struct config *config, struct slice host_name,
                                  struct slice normal_path);
 

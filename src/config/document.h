@@ -41,7 +41,7 @@ struct section {
 
 struct document {
     struct arena *arena;
-    const char *file_directory; /* absolute; nullptr without a file */
+    const char *file_directory; /* absolute; null without a file */
     bool settings_only, socket_only;
     struct list sections;
     struct section *unnamed[SECTION_ROUTE];
@@ -74,10 +74,10 @@ struct setting *document_set(struct document *document, struct section *section,
 [[gnu::format(printf, 3, 4)]] void document_warn(struct document *document, const char *place,
                                                  const char *format, ...);
 
-/* nullptr if the section does not hold that option. */
+/* Null if the section does not hold that option. */
 struct setting *section_setting(const struct section *section, const char *name);
 
-/* The same, and nullptr for an empty value too. */
+/* The same, and null for an empty value too. */
 const char *section_text(const struct section *section, const char *name);
 
 /* Appends `[kind]` or `[kind name]`. */

@@ -7,7 +7,7 @@
 #include <stdio.h>
 
 /* Reads until the end, or until there is more than `limit`, and closes the file. Fails with errno
- * set, also for the nullptr of an fopen() that failed. */
+ * set, also for the null of an fopen() that failed. */
 bool input_read_all(FILE *file, size_t limit, struct buffer *bytes);
 
 struct slice input_skip_byte_order_marks(struct slice text);

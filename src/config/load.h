@@ -14,7 +14,7 @@ bool load_questions(struct config *config, struct error *error);
 bool load_check_no_loop(const struct config *config, const struct setting *url,
                         const struct endpoints *targets, struct error *error);
 
-/* `state` is the directory for default paths; nullptr if there is none. */
+/* `state` is the directory for default paths; null if there is none. */
 bool load_store(struct config *config, const char *state, struct error *error);
 bool load_admin(struct config *config, const char *state, struct error *error);
 
@@ -43,6 +43,6 @@ static inline struct slice route_host(const struct route *route, size_t index)
     return route->hosts.count ? route->hosts.items[index] : SLICE("");
 }
 
-/* The route's own setting, or else the one that it inherits; nullptr if there is neither. */
+/* The route's own setting, or else the one that it inherits; null if there is neither. */
 const struct setting *route_setting(const struct config *config, const struct route *route,
                                     const char *name);

@@ -47,9 +47,8 @@ struct section_spec {
 
 extern const struct section_spec section_specs[SECTION_KINDS];
 
-/* The options that may stand in a section, then nullptr. A route has [idempotency]'s after its own.
- */
+/* The options that may stand in a section, then null. A route has [idempotency]'s after its own. */
 const struct option_spec *option_at(enum section_kind kind, size_t index);
 
-/* In any case; nullptr if there is none. */
+/* In any case; null if there is none. */
 const struct option_spec *option_find(enum section_kind kind, struct slice name);

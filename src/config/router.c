@@ -111,7 +111,7 @@ void router_add(struct router *router, struct slice host, struct slice path, siz
     node->ending_here = MIN(node->ending_here, route);
 }
 
-/* Returns the lower of `best` and what lies below `node`, which may be nullptr. */
+/* Returns the lower of `best` and what lies below `node`, which may be null. */
 static size_t find_below(const struct node *node, struct slice path, size_t best)
 {
     while (node) {

@@ -16,7 +16,7 @@ struct value {
     struct document *document;
     struct setting *setting;
     const struct option_spec *option;
-    void *field; /* nullptr if the option has none */
+    void *field; /* null if the option has none */
     /* In the arena, each followed by a NUL; exactly one unless the type is a list. A parser may
      * replace an item with the form in which it should be shown. */
     struct slices items;
@@ -61,7 +61,7 @@ bool value_read_path_pattern(struct arena *arena, struct slice *item, struct err
 /* The items with commas between, in the arena. */
 struct slice value_joined(const struct value *value);
 
-/* A path from the file starts at the file's folder; any other, or with a nullptr `setting`, at the
+/* A path from the file starts at the file's folder; any other, or with a null `setting`, at the
  * working directory. The result is a fresh copy in the arena. */
 const char *value_absolute_path(struct document *document, const struct setting *setting,
                                 struct slice path);

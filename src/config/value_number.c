@@ -7,8 +7,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-/* Lists of them end with a nullptr name. The first spelling of a factor is the one that is printed.
- */
+/* Lists of them end with a null name. The first spelling of a factor is the one that is printed. */
 struct unit {
     const char *name;
     int64_t factor;

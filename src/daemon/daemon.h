@@ -41,5 +41,5 @@ int daemon_run(const struct config_sources *sources, struct config *config);
 bool daemon_reload(struct daemon *daemon, struct buffer *warnings, struct error *error);
 
 /* Retains a configuration that no worker has seen yet, fits it to the machine, and applies what is
- * process-wide. Logs its warnings, and appends them to `warnings` unless that is nullptr. */
+ * process-wide. Logs its warnings, and appends them to `warnings` unless that is null. */
 void daemon_adopt(struct daemon *daemon, struct config *config, struct buffer *warnings);

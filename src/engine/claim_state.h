@@ -102,10 +102,10 @@ struct attempt_result {
     int status;
     bool in_doubt;
     int64_t answered_ms;                    /* by the wall clock */
-    const struct stored_response *response; /* nullptr to keep only the status */
+    const struct stored_response *response; /* null to keep only the status */
 };
 
-/* Ends HOLDING. Returns nullptr, and the next operation is due as soon as none is under way; or a
+/* Ends HOLDING. Returns null, and the next operation is due as soon as none is under way; or a
  * sealer, whose pieces the caller writes whenever the state says PIECES_WRITING. */
 struct sealer *claim_state_settle(struct claim_state *state, const struct attempt_result *result,
                                   int64_t now_ms);

@@ -45,7 +45,7 @@ struct policy {
     struct slice docs_link; /* `docs_url` as the value of a Link header; empty when off */
 };
 
-/* The last rule for the method, or nullptr if it is not guarded. */
+/* The last rule for the method, or null if it is not guarded. */
 static inline const struct method_rule *policy_method(const struct policy *policy,
                                                       struct slice method)
 {

@@ -36,7 +36,7 @@ void roster_decode(struct roster *roster, struct slice value);
 bool roster_has_server(const struct roster *roster, uint64_t server);
 void roster_add_server(struct roster *roster, uint64_t server);
 
-/* nullptr if it is not there. */
+/* Null if it is not there. */
 struct roster_member *roster_find(struct roster *roster, uint64_t daemon);
 
 /* Adds it unless the roster is full, or replaces that daemon's entry. */

@@ -19,7 +19,7 @@ struct sealer;
 /* Appends the encoding of `record`, done with this response. `key` is the caller's, or for
  * SEAL_OPERATOR the secret's. A token must seal only one response.
  *
- * Returns nullptr if the response went into the record. Otherwise the sealer makes its pieces; it
+ * Returns null if the response went into the record. Otherwise the sealer makes its pieces; it
  * borrows the body, which must not change. */
 struct sealer *seal_record(const struct record *record, const struct stored_response *response,
                            const struct sha256 *key, struct buffer *out);
@@ -32,7 +32,7 @@ void sealer_add_piece(struct sealer *sealer, size_t number, struct buffer *out);
 void sealer_free(struct sealer *sealer);
 
 /* Opens the response in a done record into the arena; one of format 1 is borrowed from the record.
- * False if it was altered, is in pieces, or if its key is missing. `caller_key` may be nullptr. */
+ * False if it was altered, is in pieces, or if its key is missing. `caller_key` may be null. */
 bool seal_open(const struct record *record, const struct sha256 *caller_key,
                const struct secrets *secrets, struct stored_response *response,
                struct arena *arena);

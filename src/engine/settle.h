@@ -30,7 +30,7 @@ struct settled_response {
     const struct response *response; /* checked */
     struct slice body;
     bool lacks_body;                 /* keeps only the status */
-    const struct sha256 *caller_key; /* nullptr to seal under `secret`, as for an operator */
+    const struct sha256 *caller_key; /* null to seal under `secret`, as for an operator */
     const struct secret *secret;
 };
 

@@ -14,7 +14,7 @@ struct front_settings {
     struct cidrs balancers; /* who may connect with it; borrowed until the next front_configure() */
     bool http2;
     bool makes_way; /* at the limit, the oldest connection that waits on its client is closed */
-    SSL_CTX *tls;   /* may be nullptr without TLS listeners */
+    SSL_CTX *tls;   /* may be null without TLS listeners */
 };
 
 /* Fronts that accept from the same sockets, and share `max_connections`. */

@@ -25,7 +25,7 @@ struct front {
 /* A listening socket. The protocol that accepts from it embeds this. */
 struct front_listener {
     struct list link;
-    struct evconnlistener *socket; /* nullptr once stopped */
+    struct evconnlistener *socket; /* null once stopped */
 };
 
 struct front_connection;

@@ -31,7 +31,7 @@ static void log_refusal(struct front *front, const struct peer *peer, const char
            "proxy_protocol: closed the connection from %s: %s", peer->address, cause);
 }
 
-/* `cause` is nullptr if it is not worth a line. */
+/* `cause` is null if it is not worth a line. */
 static void fail(struct proxy_reader *reader, const char *cause)
 {
     if (cause)

@@ -44,6 +44,6 @@ bool grpc_as_http(const struct response *response, bool has_message, struct resp
 void grpc_move_status_to_trailers(struct headers *headers, struct headers *trailers,
                                   struct arena *arena);
 
-/* The proxy's own error, as a response that is all head. `facts` may be nullptr. */
+/* The proxy's own error, as a response that is all head. `facts` may be null. */
 void grpc_render_problem(const struct problem *problem, const struct problem_facts *facts,
                          struct response *response, struct arena *arena);

@@ -15,7 +15,7 @@ struct h2_stream;
 struct h2_role {
     bool is_server;
 
-    /* A request, or an interim or final response; not trailers. `stream` is nullptr for a request,
+    /* A request, or an interim or final response; not trailers. `stream` is null for a request,
      * and the callee makes one or resets the id. If the head ends the stream, `on_input_end`
      * follows. */
     void (*on_head)(struct h2_session *session, struct h2_stream *stream, struct h2_head *head);
@@ -36,7 +36,7 @@ struct h2_role {
     void (*on_progress)(struct h2_stream *stream);
     /* The owner has had all the data, and the callee gives it `on_end`. Not without an owner. */
     void (*on_input_end)(struct h2_stream *stream, const struct headers *trailers);
-    /* Once for each stream: it is over on the wire, and `stream->session` is nullptr from here on.
+    /* Once for each stream: it is over on the wire, and `stream->session` is null from here on.
      * `code` is that of a reset by either end; REFUSED_STREAM also if it was above a GOAWAY's last
      * id; and CANCEL after h2_session_close(). The callee calls h2_stream_fail(), unless the owner
      * can do with what has come: data held for a paused owner, and its end, are still delivered. */
@@ -78,7 +78,7 @@ void h2_session_fail(struct h2_session *session, uint32_t code, const char *fail
  * attach other events to it. Only `free_session` and `free_stream` follow the return. */
 void h2_session_close(struct h2_session *session);
 
-/* The stream with this id, or nullptr. */
+/* The stream with this id, or null. */
 struct h2_stream *h2_session_find(const struct h2_session *session, int32_t id);
 
 /* For what an nghttp2 call returned: aborts if that was out of memory, as any allocation does. */

@@ -11,7 +11,7 @@
 /* The role embeds it, zeroed, fills in `base`, and may read the first group. */
 struct h2_stream {
     struct stream base;
-    struct h2_session *session; /* nullptr once closed */
+    struct h2_session *session; /* null once closed */
     struct list link;
     int32_t id;
     bool head_has_left; /* false proves that not one byte of it was sent */
@@ -71,7 +71,7 @@ bool h2_stream_is_congested(const struct stream *base);
  * until `on_drained`, h2_stream_reset() or the stream's close. */
 void h2_stream_lend(struct h2_stream *stream, struct slice body);
 
-/* Ends the output after what is queued. `trailers` may be nullptr. */
+/* Ends the output after what is queued. `trailers` may be null. */
 void h2_stream_end(struct h2_stream *stream, const struct headers *trailers);
 
 /* The owner is done: input is dropped from here on, and queued output still leaves. */

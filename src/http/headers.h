@@ -79,7 +79,7 @@ bool header_describes_coded_bytes(const struct header *line);
 
 void headers_remove_if(struct headers *headers, bool (*matches)(const struct header *line));
 
-/* The first such line, or nullptr. */
+/* The first such line, or null. */
 const struct header *headers_find(const struct headers *headers, enum header_kind kind);
 
 /* Whether `token` is in the comma-separated list of any such line, ignoring case. */

@@ -68,7 +68,7 @@ static inline struct slice request_host_name(const struct request *request)
     return authority_host_name(request->authority);
 }
 
-/* The Authorization line that logs in a whole connection, as NTLM and Negotiate do, or nullptr. */
+/* The Authorization line that logs in a whole connection, as NTLM and Negotiate do, or null. */
 const struct header *request_connection_login(const struct request *request);
 
 /* Those that change nothing, and so are not expected to have a body. */

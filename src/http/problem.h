@@ -22,7 +22,6 @@ struct problem_facts {
 };
 
 /* Fills `response`, with its lines in `arena`, and appends the JSON to `body`. `facts` may be
- * nullptr.
- */
+ * null. */
 void problem_render(const struct problem *problem, const struct problem_facts *facts,
                     struct response *response, struct buffer *body, struct arena *arena);

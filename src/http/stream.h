@@ -28,7 +28,7 @@ enum stream_error {
 struct stream_failure {
     enum stream_error error;
     const char *detail;            /* for the log */
-    const struct problem *refusal; /* what the front has told the client, or nullptr */
+    const struct problem *refusal; /* what the front has told the client, or null */
 };
 
 bool stream_error_proves_unsent(enum stream_error error);
@@ -75,9 +75,9 @@ struct connection_context {
 /* A protocol embeds it. */
 struct stream {
     const struct stream_ops *ops;
-    const struct stream_events *events; /* nullptr while nobody holds it */
+    const struct stream_events *events; /* null while nobody holds it */
     void *owner;
-    /* Of a client's connection, and *context is nullptr at first. nullptr itself for HTTP/2, where
+    /* Of a client's connection, and *context is null at first. Null itself for HTTP/2, where
      * one connection may carry many people's requests. */
     struct connection_context **context;
     bool may_idle; /* set by the owner of a client's stream: a body that pauses is not stalled */
@@ -104,7 +104,7 @@ static inline void stream_write(struct stream *stream, struct slice piece)
     stream->ops->write(stream, piece);
 }
 
-/* `trailers` may be nullptr. They are dropped where the framing has no place for them. */
+/* `trailers` may be null. They are dropped where the framing has no place for them. */
 static inline void stream_end(struct stream *stream, const struct headers *trailers)
 {
     stream->ops->end(stream, trailers);

@@ -13,12 +13,12 @@ enum {
 /* The nonce is always zero, so a key must encrypt only one text. */
 EVP_CIPHER_CTX *cipher_start(const struct sha256 *key, bool encrypts);
 
-/* Writes as many bytes to `out`. With `out` nullptr, they only count for the tag. */
+/* Writes as many bytes to `out`. With `out` null, they only count for the tag. */
 void cipher_run(EVP_CIPHER_CTX *context, struct slice in, char *out);
 
 /* Each is the last step before cipher_end(): one for encrypting, the other for decrypting. */
 void cipher_make_tag(EVP_CIPHER_CTX *context, char tag[CIPHER_TAG_SIZE]);
 bool cipher_check_tag(EVP_CIPHER_CTX *context, const char tag[CIPHER_TAG_SIZE]);
 
-/* Takes nullptr too. */
+/* Takes null too. */
 void cipher_end(EVP_CIPHER_CTX *context);

@@ -47,7 +47,7 @@ struct sha256 {
 
 struct hash {
     SHA256_CTX context;
-    const struct sha256 *bulk_key; /* nullptr at the start; see hash_add() */
+    const struct sha256 *bulk_key; /* null at the start; see hash_add() */
     size_t staged;
     char stage[HASH_STAGE_SIZE];
 };

@@ -32,7 +32,7 @@ bool selectors_parse(struct selectors *selectors, enum selector_use use, struct 
 
 struct identity_rules {
     struct selectors key, scope, caller, caller_ignore, fingerprint, fingerprint_ignore;
-    struct selectors previous_scope; /* its text is nullptr if unset, and may be "none" */
+    struct selectors previous_scope; /* its text is null if unset, and may be "none" */
     struct selectors auth_user;
     bool has_user; /* `auth_url` gives one */
     int64_t max_key_length;
@@ -70,7 +70,7 @@ struct identity_input {
     bool peer_is_trusted;
     bool is_observed; /* it gets an id that no guarded request has */
     bool may_stay_partial;
-    const struct sha256 *user; /* see user.h; nullptr while it is not known */
+    const struct sha256 *user; /* see user.h; null while it is not known */
 };
 
 /* Borrows the rules, and what the input points to. */

@@ -35,7 +35,7 @@ static struct json_cursor read_array(struct reader *reader, struct json_cursor a
                                      struct json_layout **layout);
 
 /* `probed` says that some pointer leads into this value. `layout` is where objects in this place
- * keep theirs, or nullptr if no second one is expected. */
+ * keep theirs, or null if no second one is expected. */
 [[gnu::always_inline]] static inline struct json_cursor
 read_value(struct reader *reader, struct json_cursor at, bool probed, struct json_layout **layout)
 {
@@ -186,7 +186,7 @@ static inline struct slice whole_member(const struct reader *reader, const struc
     return (struct slice){bytes.data - 1, bytes.size + 1};
 }
 
-/* `order` is nullptr for members that are sorted. */
+/* `order` is null for members that are sorted. */
 static inline void gather_members(const struct reader *reader, const struct member *members,
                                   const uint8_t *order, size_t count, char *next)
 {
@@ -222,8 +222,7 @@ digest_members(const struct reader *reader, const struct member *members, size_t
     return start + 1 + HASH_SIZE;
 }
 
-/* Writes the members in order from `start` on, and returns the end. `order` is nullptr if unknown.
- */
+/* Writes the members in order from `start` on, and returns the end. `order` is null if unknown. */
 static inline char *order_members(struct reader *reader, struct member *members, size_t count,
                                   const uint8_t *order, struct slice written, char *start)
 {

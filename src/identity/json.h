@@ -32,7 +32,7 @@ bool json_parse_pointer(struct slice pointer, struct slices *steps, struct arena
                         struct error *error);
 
 /* `canonical` lives in the arena. The error never quotes the document. `bulk_key` is for the
- * digests of large objects, and may be nullptr. */
+ * digests of large objects, and may be null. */
 bool json_read_keyed(struct slice document, struct json_probes probes,
                      const struct sha256 *bulk_key, struct slice *canonical, struct arena *arena,
                      struct error *error);

@@ -21,7 +21,7 @@ struct json_layout {
     } names[];
 };
 
-/* From an object's members as they came. nullptr if they are too many, or a name is unusual. */
+/* From an object's members as they came. Null if they are too many, or a name is unusual. */
 struct json_layout *json_layout_new(const struct member *members, size_t count, const char *text,
                                     struct arena *arena);
 

@@ -19,7 +19,7 @@ enum {
  * check. */
 const char *json_input_prepare(struct slice document, char *space);
 
-/* Tokens move a stride at a time, and so write past their end. After an error, `out` is nullptr and
+/* Tokens move a stride at a time, and so write past their end. After an error, `out` is null and
  * `in` says where. */
 struct json_cursor {
     const char *in;

@@ -15,7 +15,7 @@ enum body_format {
 /* One attempt to read the query or the body. */
 struct parse_state {
     bool tried;
-    const char *failure; /* in the arena; nullptr if it went well */
+    const char *failure; /* in the arena; null if it went well */
 };
 
 /* Borrows the rules and the input. Whatever it returns lasts until request_view_close(). */
@@ -30,7 +30,7 @@ struct request_view {
     bool is_decoded;
     struct slice content_type, media_type;
     enum body_format format;
-    const char *opaque; /* why the head forbids reading the body; nullptr if it does not */
+    const char *opaque; /* why the head forbids reading the body; null if it does not */
 
     struct parse_state query_state, form_state, json_state;
     struct form query, form;

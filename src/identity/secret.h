@@ -23,5 +23,5 @@ struct secret secret_from_text(struct slice text);
 /* The one that seals. */
 const struct secret *secrets_first(const struct secrets *secrets);
 
-/* nullptr if there is none with that id. */
+/* Null if there is none with that id. */
 const struct secret *secrets_find(const struct secrets *secrets, uint32_t id);

@@ -25,7 +25,7 @@ static bool is_printable(char c)
     return c >= ' ' && c <= '~';
 }
 
-/* From after the opening quote. Returns what is wrong, or nullptr. */
+/* From after the opening quote. Returns what is wrong, or null. */
 static const char *take_string(struct slice *rest)
 {
     while (rest->size) {

@@ -19,7 +19,7 @@ struct conn_events {
     /* Returns how much of `input` it used. The rest is offered again when more arrives, or after
      * conn_resume(). The bytes are borrowed for the call. */
     size_t (*on_data)(void *owner, struct slice input);
-    /* No more input will come; conn->failure is nullptr after a clean close. Comes once, after
+    /* No more input will come; conn->failure is null after a clean close. Comes once, after
      * everything received was offered, and not while paused. */
     void (*on_end)(void *owner);
     /* Optional. The backlog is empty again, or the TLS handshake has finished. */
@@ -52,7 +52,7 @@ struct conn {
     bool input_unoffered, drain_unreported, finish_wanted, end_reported, failure_reported;
 };
 
-/* Takes over `fd`, and `ssl` unless that is nullptr. */
+/* Takes over `fd`, and `ssl` unless that is null. */
 struct conn *conn_new(struct loop *loop, int fd, SSL *ssl);
 
 /* Says who gets the callbacks. Call it before returning to the loop, and again to hand over. */

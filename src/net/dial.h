@@ -9,10 +9,10 @@ struct dial;
 struct dial_request {
     const struct endpoint *endpoint; /* copied */
     SSL_CTX *tls;                    /* needed if endpoint->tls */
-    SSL_SESSION *session;            /* to resume; may be nullptr */
+    SSL_SESSION *session;            /* to resume; may be null */
     bool offers_h2;                  /* by ALPN, and nothing else */
     int64_t timeout_ms;              /* for all of it */
-    /* Comes once, never inline. The callee owns `conn` and attaches to it; if that is nullptr,
+    /* Comes once, never inline. The callee owns `conn` and attaches to it; if that is null,
      * `failure` says why, for the length of the call. */
     void (*on_done)(void *owner, struct conn *conn, const char *failure);
     void *owner;

@@ -5,15 +5,14 @@
 
 #include <openssl/ssl.h>
 
-/* With `client_ca_file`, which may be nullptr, clients must show a certificate that it vouches for.
- */
+/* With `client_ca_file`, which may be null, clients must show a certificate that it vouches for. */
 SSL_CTX *tls_server_context(const char *cert_file, const char *key_file, const char *client_ca_file,
                             struct error *error);
 
 /* A server that lets the client choose HTTP/1.1 by ALPN, and HTTP/2 too if `offers_http2`. */
 SSL *tls_server_new(SSL_CTX *context, bool offers_http2);
 
-/* Trusts `ca_file`, or the system's authorities if that is nullptr. */
+/* Trusts `ca_file`, or the system's authorities if that is null. */
 SSL_CTX *tls_client_context(const char *ca_file, struct error *error);
 
 /* A client that sends `host` as SNI and accepts only a certificate for it. */

@@ -1,5 +1,5 @@
 /* One request, from its head to its last consequence, between a client's stream and an upstream's.
- * The worker owns it: a client that leaves only sets `client` to nullptr.
+ * The worker owns it: a client that leaves only sets `client` to null.
  *
  * exchange.c shows the steps and the moves between them. Each step has a file, whose header holds
  * its state, and a *_begin() that makes the move to it. */
@@ -70,7 +70,7 @@ struct exchange {
     enum mode mode;
     enum step step;
     struct timer timer;               /* the step's: a move stops it */
-    struct stream *client, *upstream; /* each nullptr while it is not held */
+    struct stream *client, *upstream; /* each null while it is not held */
 
     /* Fixed at the start. */
     struct generation *generation;
@@ -81,7 +81,7 @@ struct exchange {
     struct token attempt;
     bool is_grpc;
     struct exchange *shadow;         /* of a request that is observed */
-    struct observation *observation; /* nullptr unless this is a shadow */
+    struct observation *observation; /* null unless this is a shadow */
 
     /* Each is written by its own file. */
     struct upload upload;

@@ -10,7 +10,7 @@ struct identify {
     enum key_status status;
     struct error *key_error; /* for KEY_INVALID */
     struct identity identity;
-    struct identity *previous; /* under `previous_scope`, or nullptr */
+    struct identity *previous; /* under `previous_scope`, or null */
     bool may_stay_partial;
     struct job job;
     bool is_on_helper; /* a helper thread reads the exchange, which must outlast that */

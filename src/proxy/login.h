@@ -10,5 +10,5 @@ void login_imply(struct exchange *exchange);
 /* Whether the request logs in, or follows one that did. */
 bool login_applies(const struct request *request);
 
-/* For such a request, just before upstream_open(). nullptr if the client has left. */
+/* For such a request, just before upstream_open(). Null if the client has left. */
 struct reservation *login_reserve(struct exchange *exchange);

@@ -13,7 +13,7 @@ struct question_plan {
     struct headers own_lines;
     bool reads_body; /* so the client's Accept-Encoding is left out */
     size_t largest_body;
-    /* Comes once, never inline. `failure` is nullptr if an answer came; its body is then whole,
+    /* Comes once, never inline. `failure` is null if an answer came; its body is then whole,
      * unless it is `too_large`. */
     void (*on_done)(struct exchange *exchange, const char *failure);
 };

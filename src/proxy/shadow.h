@@ -16,7 +16,7 @@ struct shadows {
 
 /* What only a shadow has. */
 struct observation {
-    struct exchange *real; /* nullptr once that has ended */
+    struct exchange *real; /* null once that has ended */
     size_t held;           /* of the shadows' memory */
     bool has_unguarded_method;
     bool has_timed_out;

@@ -23,7 +23,7 @@ static const char *const ranking_names[RANKING_COUNT] = {
     [RANKING_METHODS] = "unguarded_methods",
 };
 
-/* Starts a member, or with nullptr an element. */
+/* Starts a member, or with null an element. */
 static void add_name(struct buffer *out, const char *name)
 {
     if (!strchr("{[", out->data[out->size - 1]))

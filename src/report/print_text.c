@@ -9,9 +9,10 @@
 enum {
     PAGE_WIDTH = 79,
     LABEL_WIDTH = 38,
-    BAR_WIDTH = 20,
     MOST_PATHS = 3
 };
+
+static constexpr int BAR_WIDTH = 20;
 
 struct grouped {
     char text[2 * TEXT_NUMBER_SIZE];

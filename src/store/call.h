@@ -20,7 +20,7 @@ struct call {
 
     /* For threaded.c. */
     struct store_op *original;
-    struct threaded_session *session; /* nullptr once the caller has given up */
+    struct threaded_session *session; /* null once the caller has given up */
     enum {
         CALL_WAITING,
         CALL_RUNNING,

@@ -29,7 +29,7 @@ struct store_driver {
      * it, and store.c fails it. `timeout` is the message for the first case; the driver may
      * replace it with one that says more. */
     enum store_progress (*give_up)(struct store_op *op, struct error *timeout);
-    /* nullptr unless the store has tables that someone else may have to create. */
+    /* Null unless the store has tables that someone else may have to create. */
     void (*schema)(const struct store_settings *settings, struct buffer *sql);
     /* Its server can lose acknowledged writes while the daemon lives on. Such a driver calls
      * store_note_server() and store_hold_if_recovering(). */
@@ -80,7 +80,7 @@ struct store_session {
     bool ending;
 };
 
-/* nullptr stays nullptr. */
+/* Null stays null. */
 static inline const char *store_copy_setting(struct arena *arena, const char *text)
 {
     return text ? arena_copy(arena, slice_of(text)).data : nullptr;
@@ -102,7 +102,7 @@ static inline struct slice store_op_value(const struct store_op *op)
     return op->verb == STORE_SWAP || op->verb == STORE_INSERT ? op->value : (struct slice){};
 }
 
-/* Whether the operation writes, given its id's live value, or nullptr. */
+/* Whether the operation writes, given its id's live value, or null. */
 static inline bool store_op_applies(const struct store_op *op, const struct slice *value)
 {
     if (!value)

@@ -21,5 +21,5 @@ struct store_passwords {
 void store_passwords_init(struct store_passwords *passwords, const struct store_settings *settings);
 void store_passwords_free(struct store_passwords *passwords);
 
-/* For a new connection, on any thread: a copy in `arena`, or nullptr if no file gives one. */
+/* For a new connection, on any thread: a copy in `arena`, or null if no file gives one. */
 const char *store_copy_password(struct store *store, enum store_password kind, struct arena *arena);

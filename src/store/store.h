@@ -32,7 +32,7 @@ enum {
     STORE_REPLICAS_AUTO = -1
 };
 
-/* [store]. Unset strings are nullptr. store_open() copies what it keeps. */
+/* [store]. Unset strings are null. store_open() copies what it keeps. */
 struct store_settings {
     const char *url; /* any path in it is absolute */
     const char *password, *sentinel_user, *sentinel_password;
@@ -120,7 +120,7 @@ struct store_op {
     struct store_session *session;
     int64_t started_us, deadline_ms;
     struct list in_session;
-    struct store_window *window; /* nullptr while it is held */
+    struct store_window *window; /* null while it is held */
     bool is_sent;
     union {
         void *call;
@@ -152,10 +152,10 @@ void store_close(struct store *store);
 
 /* Those that are open. */
 struct stores {
-    struct store *current, *previous; /* the second is nullptr except during a move */
+    struct store *current, *previous; /* the second is null except during a move */
 };
 
-/* A store carries the history of writes to it, for those who keep that. nullptr at first. */
+/* A store carries the history of writes to it, for those who keep that. Null at first. */
 struct history;
 void store_set_history(struct store *store, struct history *history);
 struct history *store_history(const struct store_session *session);

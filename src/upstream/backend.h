@@ -12,10 +12,10 @@ struct backend {
     struct pool *pool;
     const struct endpoint *endpoint;
     struct reputation *reputation;
-    const struct health *health; /* nullptr without a `health_path` */
+    const struct health *health; /* null without a `health_path` */
     bool is_named;
     struct list idle_conns; /* the freshest first */
-    struct h2_pool *h2;     /* nullptr until it is first used */
+    struct h2_pool *h2;     /* null until it is first used */
     void (*free_h2)(struct h2_pool *h2);
     SSL_SESSION *session;
     int64_t avoid_until_ms; /* 0 while it is well */
@@ -24,7 +24,7 @@ struct backend {
 struct pool {
     struct loop *loop;
     const struct upstream_settings *settings;
-    struct slots *slots; /* nullptr without a limit */
+    struct slots *slots; /* null without a limit */
     size_t turn, backend_count;
     struct backend backends[];
 };

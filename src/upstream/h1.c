@@ -174,7 +174,7 @@ static bool may_have_body(const struct h1_stream *h1, const struct response *res
     return !h1->is_head && status_allows_body(response->status);
 }
 
-/* Returns what is wrong with the head, or nullptr. */
+/* Returns what is wrong with the head, or null. */
 static const char *begin_response(struct h1_stream *h1, struct slice head,
                                   struct response *response, struct arena *arena)
 {

@@ -11,6 +11,6 @@ static inline bool request_is_chunked(const struct upstream_request *request)
 /* Leaves out the final empty line, so that Connection can still be added. */
 void h1_format_request(struct buffer *out, const struct upstream_request *request);
 
-/* Takes a head that head_scan() found complete. Returns what is wrong with it, or nullptr. */
+/* Takes a head that head_scan() found complete. Returns what is wrong with it, or null. */
 const char *h1_parse_response(struct slice head, struct response *response, bool *is_http_1_0,
                               struct arena *arena);

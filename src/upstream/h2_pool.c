@@ -17,7 +17,7 @@ enum {
 };
 
 struct h2_pool {
-    struct backend *backend; /* nullptr once closed */
+    struct backend *backend; /* null once closed */
     struct loop *loop;
     const struct h2_role *role;
     struct list conns; /* the latest used first */

@@ -15,7 +15,7 @@ struct h2_waiter {
     bool goes_alone;   /* no other stream may share its connection */
     bool streams_body; /* trailers may follow unannounced, so it shares only with its like */
 
-    struct h2_pool *pool; /* nullptr unless waiting */
+    struct h2_pool *pool; /* null unless waiting */
     struct list link;
     size_t backends_tried;
 };

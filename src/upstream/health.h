@@ -19,7 +19,7 @@ struct health {
 struct health *health_for(const struct upstream_settings *upstream,
                           const struct endpoint *endpoint);
 
-/* Takes a check's result, and logs any change. `failure` is nullptr if it passed. */
+/* Takes a check's result, and logs any change. `failure` is null if it passed. */
 void health_note(struct health *health, const char *failure);
 
 /* For an address that is no longer checked. */

@@ -6,11 +6,11 @@
 /* Zeroed, with `on_ready` set, it is not waiting. */
 struct conn_request {
     /* Comes once, never from inside pool_acquire(). Without a connection, `failure` says why, or is
-     * nullptr if `max_connections` left no room in time. */
+     * null if `max_connections` left no room in time. */
     void (*on_ready)(struct conn_request *request, struct upstream_conn *conn, const char *failure);
     bool needs_good_reputation; /* of an address, to take a used connection to it */
 
-    struct pool *pool; /* nullptr unless waiting */
+    struct pool *pool; /* null unless waiting */
     int64_t waited_ms; /* in earlier calls of pool_acquire(), which share one `connect_timeout` */
     int64_t deadline_ms;
     struct timer timer;
@@ -22,7 +22,7 @@ struct conn_request {
     bool was_delayed; /* too little of its time was left to judge a backend by */
 };
 
-/* Returns an idle connection at once, or nullptr if `on_ready` is to follow. `verify` is as for
+/* Returns an idle connection at once, or null if `on_ready` is to follow. `verify` is as for
  * upstream_conn_take(). */
 struct upstream_conn *pool_acquire(struct pool *pool, struct conn_request *request, bool verify);
 
@@ -37,7 +37,7 @@ size_t pool_skip_unhealthy(const struct pool *pool, size_t index);
  * simply the next. */
 size_t pool_choose_backend(struct pool *pool);
 
-/* Whether a backend could be connected to: `failure` is nullptr if so. */
+/* Whether a backend could be connected to: `failure` is null if so. */
 void pool_note_health(struct backend *backend, const char *failure);
 
 /* Does nothing to a request that is not waiting. */

@@ -8,6 +8,6 @@ struct reservation {
     struct reservation **user;  /* the latest request's pointer to it, while that is under way */
 };
 
-/* Sets `*user`, which becomes nullptr when a later request joins or the reservation is freed. */
+/* Sets `*user`, which becomes null when a later request joins or the reservation is freed. */
 void reservation_join(struct reservation *reservation, struct reservation **user);
 void reservation_leave(struct reservation *reservation);

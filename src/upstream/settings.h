@@ -15,9 +15,9 @@ struct upstream_settings {
     const char *name; /* "" for the unnamed one */
     struct endpoints endpoints;
     enum upstream_protocol protocol;
-    SSL_CTX *tls;            /* nullptr unless an endpoint needs it */
-    const char *host_header; /* nullptr to pass on the client's */
-    const char *health_path; /* nullptr when off */
+    SSL_CTX *tls;            /* null unless an endpoint needs it */
+    const char *host_header; /* null to pass on the client's */
+    const char *health_path; /* null when off */
     int64_t max_connections; /* 0 for no limit */
     int64_t connect_timeout_ms, timeout_ms, late_timeout_ms, idle_timeout_ms;
     bool is_for_health_check; /* which logs failures itself */

@@ -15,7 +15,7 @@ struct slot_waiter {
     const void *group;
     struct list link; /* in the queue until granted */
     struct task task;
-    void (*on_granted)(void *owner); /* nullptr once cancelled */
+    void (*on_granted)(void *owner); /* null once cancelled */
     void *owner;
 };
 

@@ -16,7 +16,7 @@ struct slots *slots_for(const char *upstream_name);
 
 void slots_set_limit(struct slots *slots, int64_t limit);
 
-/* Takes a slot and returns nullptr, or else joins the queue. Then `on_granted` comes later on
+/* Takes a slot and returns null, or else joins the queue. Then `on_granted` comes later on
  * `loop`, with a slot that is the owner's to release, and the waiter is gone. */
 struct slot_waiter *slots_take(struct slots *slots, struct loop *loop, const void *group,
                                void (*on_granted)(void *owner), void *owner);

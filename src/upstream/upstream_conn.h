@@ -42,11 +42,11 @@ bool upstream_conn_set_idle(struct upstream_conn *conn);
 bool upstream_conn_must_yield_slot(const struct upstream_conn *conn);
 
 /* After a whole response, lets it wait at `*place`, for as long as the upstream allows and its slot
- * is not needed. Then `*place` becomes nullptr. */
+ * is not needed. Then `*place` becomes null. */
 void upstream_conn_reserve(struct upstream_conn *conn, struct upstream_conn **place);
 
 /* Takes an idle or reserved connection back into use. With `verify` it asks the kernel about a
- * close that the loop has not seen yet, and then frees the connection and returns nullptr. */
+ * close that the loop has not seen yet, and then frees the connection and returns null. */
 struct upstream_conn *upstream_conn_take(struct upstream_conn *conn, bool verify);
 
 /* Gives a reserved connection to its pool's successor, or closes it if that would not have opened

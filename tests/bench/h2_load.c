@@ -18,7 +18,7 @@ enum {
 
 struct request {
     struct h2_message message;
-    char *digits; /* nullptr if it has no key */
+    char *digits; /* null if it has no key */
 };
 
 struct stream {

@@ -18,7 +18,7 @@ struct peer {
     struct slice unsent;
     struct message request;
     bool has_spoken;
-    nghttp2_session *session; /* nullptr for HTTP/1.1 */
+    nghttp2_session *session; /* null for HTTP/1.1 */
 };
 
 static int poller;

@@ -3,7 +3,7 @@
 
 #include "identity/json.h"
 
-/* The recogniser works on text that ends in a NUL, and returns nullptr for what is not JSON. */
+/* The recogniser works on text that ends in a NUL, and returns null for what is not JSON. */
 static const char *skip_value(const char *at, int depth);
 
 static const char *skip_space(const char *at)

@@ -16,6 +16,6 @@ void assert_slice(struct slice actual, const char *expected);
 /* Adds a case to the suite, with a time limit that holds on a loaded machine. */
 TCase *unit_case(Suite *suite, const char *name);
 
-/* A suite of plain tests. `tests` ends with nullptr. */
+/* A suite of plain tests. `tests` ends with null. */
 Suite *unit_suite_of(const char *name, const TTest *const *tests);
 #define UNIT_SUITE(name, ...) unit_suite_of(name, (const TTest *const[]){__VA_ARGS__, nullptr})

@@ -35,7 +35,7 @@ void codec_forget_lines(struct codec *codec);
 struct response_framing {
     int64_t length;         /* LENGTH_UNKNOWN to leave Content-Length out */
     bool ends_at_close;     /* otherwise a body of unknown length is announced as chunked */
-    const char *connection; /* the value of Connection, or nullptr */
+    const char *connection; /* the value of Connection, or null */
 };
 
 /* Appends the response's head, without hop-by-hop lines and with a Date. */

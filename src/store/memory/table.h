@@ -26,7 +26,7 @@ void table_free(struct table *table);
 /* What a row adds to `used`. */
 size_t table_row_bytes(size_t value_size);
 
-/* Live or expired; nullptr if there is none. */
+/* Live or expired; null if there is none. */
 struct row *table_find(const struct table *table, const struct store_id *id);
 
 /* The id must have no row. */

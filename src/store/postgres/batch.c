@@ -36,7 +36,7 @@ enum {
     PARAMETER_COUNT
 };
 
-/* nullptr if it has been taken. */
+/* Null if it has been taken. */
 static struct store_op *take_op(struct batch *batch, size_t index)
 {
     struct store_op *op = index < batch->count ? batch->ops[index] : nullptr;

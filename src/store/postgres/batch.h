@@ -12,7 +12,7 @@ enum {
 
 /* A zeroed batch is empty. */
 struct batch {
-    /* Oldest first. One that has completed is nullptr. Only the last can be a scan. */
+    /* Oldest first. One that has completed is null. Only the last can be a scan. */
     struct store_op *ops[BATCH_MAX_OPS];
     size_t count;
     size_t apply_result, scan_result;

@@ -12,7 +12,7 @@ enum {
 /* May outlive the pipeline, and the store. */
 struct connect_job {
     struct job job;
-    struct pipeline *pipeline; /* nullptr once nobody waits */
+    struct pipeline *pipeline; /* null once nobody waits */
     struct arena arena;
     struct postgres_target target;
     PGconn *connection;
@@ -67,7 +67,7 @@ static void fill(struct pipeline *pipeline)
 /* True once the group's last result has come. */
 static bool collect(struct pipeline *pipeline)
 {
-    /* One nullptr parts two statements' results; two mean that nothing more is expected. */
+    /* One null parts two statements' results; two mean that nothing more is expected. */
     for (int gaps = 0; gaps < 2 && !libpq.PQisBusy(pipeline->connection);) {
         PGresult *result = libpq.PQgetResult(pipeline->connection);
         gaps = result ? 0 : gaps + 1;

@@ -44,7 +44,7 @@ void pipeline_send(struct pipeline *pipeline);
 /* Frees the results, to make way for the next group. */
 void pipeline_clear(struct pipeline *pipeline);
 
-/* The first result that is an error, or nullptr. */
+/* The first result that is an error, or null. */
 const PGresult *pipeline_error(const struct pipeline *pipeline);
 
 /* The server's own sentence, without its detail, which may quote a record. */

@@ -188,7 +188,7 @@ static void on_rolled_back(struct postgres_session *session, const PGresult *err
     send_batch(session, had_large ? session->attempt : ATTEMPT_READ_ONLY);
 }
 
-/* Why the transaction that has committed wrote nothing, or nullptr. */
+/* Why the transaction that has committed wrote nothing, or null. */
 static const char *why_unwritten(struct postgres_session *session)
 {
     struct slice lacking = batch_lacking_privileges(&session->batch, &session->pipeline);

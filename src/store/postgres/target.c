@@ -85,7 +85,7 @@ PGconn *postgres_target_connect(const struct postgres_target *target, struct err
     if (seconds > MAX_CONNECT_SECONDS)
         seconds = MAX_CONNECT_SECONDS;
 
-    /* Later ones win, and libpq skips a nullptr. */
+    /* Later ones win, and libpq skips a null. */
     const char *const options[][2] = {
         {"fallback_application_name", "idemproxy"},
         {"connect_timeout", text_number((uint64_t)seconds, digits).data},

@@ -14,7 +14,7 @@ struct redis_call {
     struct redis_pending pending;
     struct list rest_of_group; /* calls that went out in this one's command */
     struct redis_session *session;
-    struct store_op *op; /* nullptr once given up on, while the reply is still due */
+    struct store_op *op; /* null once given up on, while the reply is still due */
     enum redis_stage stage;
     enum redis_lane lane;
     size_t size; /* what it counts for in its lane while its reply is due */
@@ -25,7 +25,7 @@ struct redis_call {
     struct redis_node *redirect; /* overrules the map */
     bool asking;
     uint8_t hops;     /* immediate retries since it was last parked */
-    char *last_error; /* why it has not succeeded so far, or nullptr */
+    char *last_error; /* why it has not succeeded so far, or null */
     char *refusal;    /* why an insert may not write; it then only looks for a value */
 };
 
@@ -41,7 +41,7 @@ static inline struct redis_call *redis_call_of(struct list *link)
     return link ? CONTAINER_OF(link, struct redis_call, pending.link) : nullptr;
 }
 
-/* Removes and returns a queue's first call, or nullptr. */
+/* Removes and returns a queue's first call, or null. */
 static inline struct redis_call *redis_call_shift(struct list *queue)
 {
     return redis_call_of(list_shift(queue));

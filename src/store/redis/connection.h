@@ -13,14 +13,14 @@ typedef void redis_reply_handler(struct redis_connection *connection, const redi
 struct redis_pending {
     struct list link;
     int64_t sent_ms;
-    /* Comes once. `reply` is borrowed, and nullptr if the connection ended first. */
+    /* Comes once. `reply` is borrowed, and null if the connection ended first. */
     void (*on_reply)(struct redis_pending *pending, struct redis_connection *connection,
                      const redisReply *reply);
 };
 
 struct redis_connection_events {
     void (*on_up)(struct redis_connection *connection);
-    /* The connection ended, or could not be made. Comes before the nullptr replies. */
+    /* The connection ended, or could not be made. Comes before the null replies. */
     void (*on_down)(struct redis_connection *connection, const char *failure);
 };
 
@@ -28,7 +28,7 @@ struct redis_connection {
     const struct redis_connection_events *events;
     int64_t timeout_ms; /* to connect, and without input while a reply is due */
     struct dial *dial;
-    struct conn *conn; /* nullptr unless up */
+    struct conn *conn; /* null unless up */
     redisReader *reader;
     struct list pending;
     bool is_rest_unread;          /* the server has said that it ran none of the pending commands */
@@ -47,7 +47,7 @@ void redis_connection_close(struct redis_connection *connection, const char *fai
 
 /* The rest needs a connection that is up. */
 
-/* Sends a command in hiredis's format. `on_reply` may be nullptr, and comes only with a reply. */
+/* Sends a command in hiredis's format. `on_reply` may be null, and comes only with a reply. */
 void redis_connection_send(struct redis_connection *connection, redis_reply_handler *on_reply,
                            const char *format, ...);
 

@@ -25,10 +25,10 @@ int64_t redis_slot(struct slice key);
 /* Copies `ranges`, which may be in any order. With none, it frees the map. */
 void redis_map_set(struct redis_map *map, const struct redis_range *ranges, size_t count);
 
-/* nullptr leaves the map empty. */
+/* Null leaves the map empty. */
 void redis_map_set_all(struct redis_map *map, struct redis_node *node);
 
-/* nullptr if nobody serves the slot. */
+/* Null if nobody serves the slot. */
 struct redis_node *redis_map_owner(const struct redis_map *map, int64_t slot);
 
 bool redis_map_has(const struct redis_map *map, const struct redis_node *node);

@@ -93,7 +93,7 @@ static void on_up(struct redis_connection *connection)
     node->probe(node);
 }
 
-/* `failure` is nullptr when we hung up, and the node's last_error already says why. */
+/* `failure` is null when we hung up, and the node's last_error already says why. */
 static void on_down(struct redis_connection *connection, const char *failure)
 {
     struct redis_node *node = redis_node_of(connection);

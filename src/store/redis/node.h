@@ -92,7 +92,7 @@ void redis_node_start(struct redis_node *node, struct redis_session *session,
                       redis_probe *probe);
 void redis_node_free(struct redis_node *node);
 
-/* The session's node at `endpoint` that has this probe, or nullptr. Updates `referenced_ms`. */
+/* The session's node at `endpoint` that has this probe, or null. Updates `referenced_ms`. */
 struct redis_node *redis_node_find(struct redis_session *session, const struct endpoint *endpoint,
                                    redis_probe *probe);
 

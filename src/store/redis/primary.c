@@ -21,7 +21,7 @@ static bool field_is(struct slice text, const char *name, const char *value)
     return slice_equal(redis_field(text, name), slice_of(value));
 }
 
-/* Why this is the wrong server for the settings, or nullptr. */
+/* Why this is the wrong server for the settings, or null. */
 static const char *why_refused(const struct redis_store *store, struct slice text)
 {
     struct slice version = redis_field(text, "redis_version");

@@ -10,5 +10,5 @@ struct redis_node *redis_primary_at(struct redis_session *session, const struct 
  * then writes back has to reach it. */
 void redis_primary_note(struct redis_node *node);
 
-/* Why the node cannot be used now, or nullptr if it can. */
+/* Why the node cannot be used now, or null if it can. */
 const char *redis_primary_why_unusable(const struct redis_node *node);

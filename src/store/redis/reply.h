@@ -1,5 +1,4 @@
-/* Reading hiredis's replies without trusting their shape. Each function takes nullptr for a reply.
- */
+/* Reading hiredis's replies without trusting their shape. Each function takes null for a reply. */
 #pragma once
 
 #include "base/slice.h"
@@ -20,10 +19,10 @@ int64_t redis_number(const redisReply *reply);
 /* What PTTL said. A value without an expiry has a century to go. */
 int64_t redis_lifetime(const redisReply *reply);
 
-/* An array's element, or nullptr. */
+/* An array's element, or null. */
 const redisReply *redis_item(const redisReply *array, size_t index);
 
-/* In an array of names and values, the value of `name`, or nullptr. */
+/* In an array of names and values, the value of `name`, or null. */
 const redisReply *redis_member(const redisReply *pairs, const char *name);
 
 /* In text such as INFO's, the value on the line `name:value`; otherwise empty. */

@@ -45,7 +45,7 @@ static struct sentinel *sentinel_of(struct redis_connection *connection)
     return CONTAINER_OF(connection, struct sentinel, node.connection);
 }
 
-/* The Sentinel after `previous`, or the first for nullptr. */
+/* The Sentinel after `previous`, or the first for null. */
 static struct sentinel *next_sentinel(struct redis_session *session, struct sentinel *previous)
 {
     struct list *link = previous ? &previous->node.in_session : &session->nodes;
@@ -73,7 +73,7 @@ static struct redis_node *add_sentinel(struct redis_session *session,
     return node;
 }
 
-/* The first of the connected Sentinels that have this id, or nullptr. */
+/* The first of the connected Sentinels that have this id, or null. */
 static struct sentinel *find_by_id(struct redis_session *session, struct slice id)
 {
     EACH_SENTINEL(sentinel, session)

@@ -14,7 +14,7 @@ enum {
 /* A look-up cannot be cancelled, so it may outlive the session. */
 struct name_check {
     struct lookup lookup;
-    struct redis_node *node; /* nullptr once the session has ended */
+    struct redis_node *node; /* null once the session has ended */
 };
 
 static bool has_moved(const struct resolution *resolution, const struct conn *conn)

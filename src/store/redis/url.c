@@ -29,7 +29,7 @@ static const struct scheme *find_scheme(struct slice name)
     return nullptr;
 }
 
-/* Returns nullptr for empty text. A % that starts no escape stands for itself, and so does %00,
+/* Returns null for empty text. A % that starts no escape stands for itself, and so does %00,
  * which would cut the string short. */
 static const char *unescape(struct slice text, struct arena *arena)
 {

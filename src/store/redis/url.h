@@ -12,7 +12,7 @@ enum redis_mode {
 };
 
 struct redis_login {
-    const char *user, *password; /* either may be nullptr */
+    const char *user, *password; /* either may be null */
     enum store_password file;    /* gives the password if the URL does not */
     int64_t database;
 };

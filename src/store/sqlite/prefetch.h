@@ -10,7 +10,7 @@ struct prefetch {
     int fd;
     uint32_t root;
     size_t page_size;
-    uint8_t *page; /* nullptr until it is open */
+    uint8_t *page; /* null until it is open */
     int depth;     /* of the index's leaves; 0 if not known */
     long blocks_read;
     bool is_wanted;

@@ -12,5 +12,5 @@ struct rescue {
 };
 
 /* Puts the files back if need be, which may replace `*database`. Returns why a write would not
- * outlast a restart, or nullptr. */
+ * outlast a restart, or null. */
 const char *rescue_if_needed(struct rescue *rescue, struct database **database);

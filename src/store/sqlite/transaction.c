@@ -48,7 +48,7 @@ static int put_row(struct transaction *transaction, const struct store_op *op, i
     return code == SQLITE_OK ? database_execute(transaction->database, which) : code;
 }
 
-/* Why a write cannot be made, or nullptr. Refused here, it does not fail the rest of its batch. */
+/* Why a write cannot be made, or null. Refused here, it does not fail the rest of its batch. */
 static const char *why_refused(struct transaction *transaction, const struct store_op *op,
                                size_t old_size)
 {

@@ -28,7 +28,7 @@ static struct record record_in(enum record_state state)
 static const struct {
     enum record_state state;
     int64_t lapsed_ms;
-    const char *against_release, *against_resolve; /* nullptr if it is safe */
+    const char *against_release, *against_resolve; /* null if it is safe */
 } rules[] = {
     {RECORD_UNKNOWN, 0, nullptr, nullptr},
     {RECORD_DONE, 0, "run it again", "would be lost"},

@@ -1,5 +1,5 @@
 /* Stands in for the clock, timers, deferred tasks and helper threads. Nothing happens until a test
- * says so. All loops are one, so nullptr serves as any. */
+ * says so. All loops are one, so null serves as any. */
 #pragma once
 
 #include <stddef.h>

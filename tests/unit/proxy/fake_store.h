@@ -1,5 +1,5 @@
 /* Stands in for store/store.h. An operation waits until the test completes it. All stores are one,
- * so nullptr serves as any. */
+ * so null serves as any. */
 #pragma once
 
 #include "store/store.h"

@@ -21,7 +21,7 @@ enum stream_event {
 
 struct fake_owner {
     enum stream_event abort_in;
-    struct stream *stream; /* nullptr once let go of; an event then fails the test */
+    struct stream *stream; /* null once let go of; an event then fails the test */
     unsigned seen[EVENT_COUNT];
     int status;
     bool has_body;
