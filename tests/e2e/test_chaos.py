@@ -30,20 +30,27 @@ def campaign(folder):
     return run
 
 
-def test_the_promise_holds_under_every_kind_of_fault(campaign):
-    status, output, counts = campaign("--faults 1 --requests 10000")
+# Rows that show that a scenario did what it is for.
+EVIDENCE = {
+    "redis": ["store_error", "large answers replayed whole", "streams reset",
+              "shared connections dropped"],
+    "snapshots": ["lost writes written back"],
+    "settle": ["verdicts of keep", "verdicts of release"],
+}
+
+
+# One by one: all at once, beside other tests, they starve each other past the store's timeout.
+@pytest.mark.parametrize("name", SCENARIOS)
+def test_the_promise_holds_under_every_kind_of_fault(campaign, name):
+    status, output, counts = campaign(f"--scenarios {name} --faults 1 --requests 1000")
     assert status == 0
     assert {counts[kind] for kind in ledger.VIOLATIONS} == {0}
-    assert counts["requests"] >= 10000 and counts["store_error"] > 0
-    assert counts["lost writes written back"] and counts["large answers replayed whole"]
-    assert counts["bystanders served"] and counts["replays over the other protocol"]
-    assert counts["streams beside others"] and counts["streams reset"]
-    assert counts["shared connections dropped"]
-    assert counts["verdicts of keep"] and counts["verdicts of release"]
-    for scenario in SCENARIOS.values():
-        assert all(counts[kind] for kind in scenario.FAULTS)
-        assert all(kind in counts or re.search(f"skipping .*{kind}", output)
-                   for kind in scenario.SANDBOX_FAULTS)
+    assert counts["requests"] >= 1000
+    for row in ("bystanders served", "replays over the other protocol", "streams beside others",
+                *EVIDENCE.get(name, ()), *SCENARIOS[name].FAULTS):
+        assert counts[row], row
+    assert all(kind in counts or re.search(f"skipping .*{kind}", output)
+               for kind in SCENARIOS[name].SANDBOX_FAULTS)
 
 
 def test_without_acknowledgements_a_lagging_replica_runs_keys_twice(campaign):

@@ -5,4 +5,5 @@ Without this hook, version 20 only closes the connection.
 
 
 def worker_abort(worker):
+    worker.notify()  # or SIGKILL follows within a second, perhaps before the 500 has left
     raise RuntimeError("the worker was too slow")
