@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import Closed, answer, free_port, wait_until
+from harness import BINARY, Closed, answer, free_port, wait_until
 from harness.operator import admin_of
 
 UNAVAILABLE = (503, "store_error", "store_unavailable")
@@ -256,6 +256,8 @@ class Clock:
     """The wall clock of a daemon that is started with `env`."""
 
     def __init__(self, folder):
+        if b"__tsan_init" in BINARY.read_bytes():
+            pytest.skip("libfaketime takes over pthread_cond_*(), and hides it from the sanitizer")
         self.file = folder / "clock"
         self.step("+0")
         library = next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"))
